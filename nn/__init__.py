@@ -1,0 +1,12 @@
+"""Neural networks made of Values: modules, losses, optimisers and a training loop."""
+
+from nn.functions import cross_entropy, log_softmax, mse, one_hot, softmax
+from nn.modules import MLP, Layer, Module, Neuron
+from nn.optimizers import SGD, Adam, Optimizer
+from nn.training import DivergenceError, fit
+
+__all__ = [
+    "Module", "Neuron", "Layer", "MLP",
+    "one_hot", "softmax", "log_softmax", "cross_entropy", "mse",
+    "Optimizer", "SGD", "Adam", "fit", "DivergenceError",
+]  # fmt: skip

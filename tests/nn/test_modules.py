@@ -1,0 +1,105 @@
+import copy
+import math
+import pickle
+import random
+import statistics
+
+import numpy as np
+import pytest
+
+import engine
+import nn
+from engine import Value
+
+
+def data(values):
+    return [value.data for value in values]
+
+
+def test_a_neuron_is_its_formula():
+    neuron = nn.Neuron(2, engine.tanh)
+    neuron.b.data = 0.5
+    first, second, bias = data(neuron.parameters())
+    for x in [3, 4], (Value(3), 4.0), np.array([3, 4], np.float32):
+        assert neuron(x).data == math.tanh(first * 3 + second * 4 + bias)
+
+
+def test_shapes():
+    model = nn.MLP(2, [16, 16, 1])
+    assert len(model.parameters()) == 337
+    assert repr(model) == "MLP[Layer(2, 16, relu), Layer(16, 16, relu), Layer(16, 1, linear)]"
+    assert isinstance(model([1.0, 2.0]), Value)
+    assert len(nn.MLP(2, [1, 2])([1.0, 2.0])) == 2
+    assert len(nn.MLP(2, [3, 1], bias=False).parameters()) == 9
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: nn.Neuron(3)([1.0, 2.0]), "3 inputs, but got 2"),
+        (lambda: nn.MLP(2, [4, 1])([1, 2, 3]), "2 inputs, but got 3"),
+        (lambda: nn.mse([1, 2], [1]), "2 predictions, but 1"),
+        (lambda: nn.MLP(2, []), "layers"),
+        (lambda: nn.Layer(2, 0), "outputs"),
+    ],
+)
+def test_wrong_sizes_are_named(mistake, message):
+    with pytest.raises(ValueError, match=message):
+        mistake()
+
+
+def test_parameters_are_found_once_wherever_they_lie():
+    class Picky(nn.Module):
+        def __init__(self):
+            self.used, self.frozen = Value(5), Value(-1)
+
+        def parameters(self):
+            return [self.used]
+
+    model, inner = nn.Module(), nn.Module()
+    model.first = inner.shared = Value(1)
+    inner.owner, inner.cached = model, model.first * 2
+    model.rest = {"rows": [[Value(2)], (Value(3), "text")], "array": np.array([[Value(4)]])}
+    model.parts = [inner, inner, Picky()]
+    assert data(model.parameters()) == [1, 2, 3, 4, 5]
+    inner.cached.backward()
+    model.zero_grad()
+    assert model.first.grad == 0
+
+
+@pytest.mark.parametrize("inputs", [4, 400])
+def test_starting_weights_are_scaled_to_the_fan_in(inputs):
+    weights = data(nn.Layer(inputs, 4000 // inputs, bias=False).parameters())
+    assert statistics.variance(weights) == pytest.approx(1 / inputs, rel=0.1)
+
+
+def test_a_generator_of_ones_own_leaves_the_global_one_alone():
+    state = random.getstate()
+    first, second = (data(nn.MLP(2, [3, 1], rng=random.Random(7)).parameters()) for _ in range(2))
+    assert first == second and random.getstate() == state
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+def test_a_trained_model_and_its_optimiser_can_be_copied(clone):
+    model = nn.MLP(2, [3, 1], engine.tanh)
+    optimizer = nn.Adam(model.parameters(), 0.1)
+
+    def train(model, optimizer):
+        return nn.fit(lambda: model([1, 2]) ** 2, optimizer, steps=3)
+
+    train(model, optimizer)
+    twins = clone((model, optimizer))
+    assert train(model, optimizer) == train(*twins)
+
+
+def test_functions():
+    assert nn.one_hot(1, 3) == [0.0, 1.0, 0.0]
+    assert nn.softmax([1e16, -math.inf, 1e16]) == [0.5, 0.0, 0.5]
+    assert data(nn.log_softmax([Value(0), Value(800)])) == [-800, 0]
+    assert nn.cross_entropy([0, math.log(3)], 1) == pytest.approx(-math.log(0.75))
+    assert (nn.mse([Value(1), 2], np.array([3, 2])).data, nn.mse(1, 4)) == (2, 9)
+    for index in -1, 3:
+        with pytest.raises(IndexError):
+            nn.one_hot(index, 3)
+        with pytest.raises(IndexError):
+            nn.cross_entropy([1, 2, 3], index)

@@ -1,0 +1,129 @@
+import io
+import math
+import sys
+
+import numpy as np
+import pytest
+
+import nn
+from engine import Value
+from nn import progress
+
+
+# The expected weights were computed by torch.optim 2.13 in float64.
+@pytest.mark.parametrize(
+    ("optimizer", "options", "expected"),
+    [
+        (nn.SGD, {}, 0.2786930576993361),
+        (nn.SGD, {"momentum": 0.9, "weight_decay": 0.1}, -1.3932767998856417),
+        (nn.SGD, {"momentum": 0.9, "nesterov": True}, -1.140007822930804),
+        (nn.Adam, {}, 1.001796541110985),
+        (nn.Adam, {"betas": (0.5, 0.9), "eps": 0.01, "weight_decay": 0.1}, 1.00958617526498),
+    ],
+)
+def test_optimisers_follow_pytorch(optimizer, options, expected):
+    w = Value(1.5)
+    nn.fit(lambda: w.sin() + w * w, optimizer([w, w], 0.1, **options), steps=5)
+    assert w.data == pytest.approx(expected, rel=1e-13)
+
+
+def test_fit_finds_a_line_and_stops_when_converged():
+    model, x = nn.Neuron(1, None), np.linspace(-1, 1, 9)
+    optimizer = nn.SGD(model.parameters(), 0.3)
+    losses = nn.fit(
+        lambda x, y: nn.mse(model(x), y), optimizer, (x, 3 * x + 1), 1000, tolerance=1e-14
+    )
+    assert [p.data for p in model.parameters()] == pytest.approx([3, 1])
+    changes = np.abs(np.diff(losses))
+    assert changes[-11] > 1e-14 >= max(changes[-10:])
+
+
+def rows_seen(seed):
+    w, seen = Value(0.0), []
+    nn.fit(lambda x: seen.append(x) or w * x, nn.SGD([w]), (range(10),), 10, 3, seed)
+    return seen
+
+
+def test_each_epoch_is_a_new_seeded_shuffle():
+    seen = rows_seen(1)
+    assert [sorted(seen[start : start + 10]) for start in (0, 10, 20)] == [list(range(10))] * 3
+    assert seen[:10] != seen[10:20] and seen == rows_seen(1) != rows_seen(2)
+
+
+def test_a_schedule_gives_the_rate_of_each_step():
+    w = Value(0.0)
+    optimizer = nn.SGD([w], 0.5)
+    assert nn.fit(lambda: -w, optimizer, steps=4, schedule=lambda step: 10**step) == [
+        0,
+        -1,
+        -11,
+        -111,
+    ]
+    assert optimizer.lr == 0.5
+
+
+@pytest.mark.parametrize("loss", [lambda w: w * w, lambda w: w.exp() + (-w).exp(), lambda w: w**4])
+def test_divergence_suggests_a_smaller_rate(loss):
+    w = Value(2.0)
+    with pytest.raises(nn.DivergenceError, match="smaller learning rate, such as 0.5"):
+        nn.fit(lambda: loss(w), nn.SGD([w], 5))
+    assert math.isfinite(w.data)
+
+
+def test_an_error_at_the_start_is_not_blamed_on_the_rate():
+    w = Value(1.0)
+    with pytest.raises(ValueError, match=r"(?s)log\(-2\).*row 1"):
+        nn.fit(lambda x: (w * x).log(), nn.SGD([w]), ([1, -2],))
+
+
+def test_ctrl_c_in_the_middle_of_an_update_leaves_a_whole_step():
+    class Interrupting(Value):
+        armed = False
+
+        def __setattr__(self, name, value):
+            if name == "data" and Interrupting.armed:
+                Interrupting.armed = False
+                raise KeyboardInterrupt
+            super().__setattr__(name, value)
+
+    params = [Value(0.0), Interrupting(0.0), Value(0.0)]
+    Interrupting.armed = True
+    with pytest.raises(KeyboardInterrupt):
+        nn.fit(lambda: sum(params), nn.SGD(params, 1))
+    assert [p.data for p in params] == [-1, -1, -1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"data": ([1, 2], [1])}, r"\[2, 1\]"),
+        ({"data": ([],)}, "at least 1"),
+        ({"data": [1, 2]}, "tuple of columns"),
+        ({"data": ([1],), "batch_size": 0}, "batch_size"),
+        ({"steps": -1}, "steps"),
+        ({"schedule": lambda step: math.nan}, "schedule"),
+        ({}, "plain number"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        nn.fit(lambda *row: 1.0, nn.SGD([Value(1.0)]), **options)
+
+
+@pytest.mark.parametrize(
+    ("terminal", "wanted", "quiet", "shown"),
+    [
+        (True, True, 0, True),
+        (False, True, 0, False),
+        (True, False, 0, False),
+        (True, True, 9, False),
+    ],
+)
+def test_the_bar_shows_on_long_runs_in_a_terminal(monkeypatch, terminal, wanted, quiet, shown):
+    screen, w = io.StringIO(), Value(1.0)
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    monkeypatch.setattr(progress, "QUIET_SECONDS", quiet)
+    nn.fit(lambda: w * w, nn.SGD([w]), progress=wanted)
+    assert ("/100" in screen.getvalue()) == shown
