@@ -92,9 +92,10 @@ log = Builtin("log", math.log, lambda out, x: (1 / x,),
 sqrt = Builtin("sqrt", math.sqrt, lambda out, x: (0.5 / out,),
                cure="sqrt needs a number that is not negative; guard it with where or maximum")
 sin = Builtin("sin", math.sin, lambda out, x: (cos(x),), cure="the angle must be finite")
-cos = Builtin("cos", math.cos, lambda out, x: (-sin(x),), cure="the angle must be finite")
+cos: Op = Builtin("cos", math.cos, lambda out, x: (-sin(x),), cure="the angle must be finite")
 tanh = Builtin("tanh", math.tanh, _tanh_partials)
-sigmoid = Builtin("sigmoid", _sigmoid, lambda out, x: (out * (1 - out if x < 3 else sigmoid(-x)),))
+sigmoid: Op = Builtin("sigmoid", _sigmoid,
+                      lambda out, x: (out * (1 - out if x < 3 else sigmoid(-x)),))
 relu = Builtin("relu", lambda x: 0.0 if x <= 0 else x, lambda out, x: (1.0 if x > 0 else None,))
 
 SUM = Builtin("sum", lambda *xs: builtins.sum(xs), lambda out, *xs: (1.0,) * len(xs))
