@@ -1,0 +1,10 @@
+"""A bigram model: learns from a list of names which letter follows which, and invents new ones."""
+
+from bigram.alphabet import Alphabet
+from bigram.counts import CountsModel
+from bigram.files import load
+from bigram.neural import NeuralModel
+from bigram.reader import read_names
+from bigram.tally import hold_out
+
+__all__ = ["read_names", "hold_out", "Alphabet", "CountsModel", "NeuralModel", "load"]

@@ -1,0 +1,3 @@
+from bigram.cli import main
+
+raise SystemExit(main())

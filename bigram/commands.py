@@ -1,0 +1,170 @@
+"""What each `bigram` command does: a thin layer over the library."""
+
+import io
+import json
+import math
+import os
+import sys
+from argparse import Namespace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import engine
+from bigram.alphabet import Alphabet
+from bigram.counts import CountsModel
+from bigram.files import load, write_atomically
+from bigram.model import Model
+from bigram.neural import NeuralModel, check_size
+from bigram.plot import heat_map
+from bigram.reader import BUNDLED, read_names
+from bigram.spelling import clean
+from bigram.tally import hold_out
+
+_ONLY_FOR = dict.fromkeys(["optimizer", "steps", "lr", "l2"], "neural") | {"smoothing": "counts"}
+
+
+def demo(options: Namespace) -> None:
+    names = read_names()
+    model = NeuralModel(names, seed=0)
+    _print_summary(_summary(model, len(model.train().losses)))
+    print("\n20 new names:", *model.sample(20, min_length=3, exclude=names), sep="\n")
+
+
+def train(options: Namespace) -> None:
+    """Learn from a list of names."""
+    given = {name: value for name in _ONLY_FOR if (value := getattr(options, name)) is not None}
+    for name in given:
+        if _ONLY_FOR[name] != options.model:
+            raise ValueError(f"--{name} needs --model {_ONLY_FOR[name]}")
+    if options.output is not None:
+        _check_output(options.output, options.file or BUNDLED)
+    names, held = read_names(options.file, options.column, options.encoding), list[str]()
+    alphabet = Alphabet.of_letters(sorted(set("".join(names))))
+    if options.holdout:
+        names, held = hold_out(names, options.holdout, options.seed)
+
+    model: Model
+    if options.model == "counts":
+        model = CountsModel(names, given.get("smoothing", 1 if held else 0), alphabet)
+        summary = _summary(model, steps=0)
+    else:
+        check_size(alphabet)  # before the counting, which takes far longer
+        model = neural = NeuralModel(names, options.seed, alphabet)
+        losses, converged = neural.train(**given)
+        summary = _summary(model, len(losses)) | {"converged": converged}
+        if not converged:
+            print(
+                f"bigram: not converged after {len(losses):,} steps: the gap to the floor is "
+                f"{summary['loss'] - summary['floor']:.4f}. Try more --steps, or the defaults",
+                file=sys.stderr,
+            )
+    if held:
+        summary |= {"holdout_names": len(held), "holdout_loss": model.loss(held)}
+    if options.output is not None:
+        model.save(options.output)
+    if options.json:  # JSON has no infinity
+        print(json.dumps({key: None if x == math.inf else x for key, x in summary.items()}))
+    else:
+        _print_summary(summary)
+
+
+def sample(options: Namespace) -> None:
+    """Invent names, one a line."""
+    model, exclude = load(options.model), []
+    if options.exclude is not None:
+        exclude = read_names(options.exclude, options.column, options.encoding)
+    shape = options.temperature, options.prefix, options.min_length, options.max_length
+    sys.stdout.writelines(
+        f"{name}\n" for name in model.sample(options.n, options.seed, *shape, exclude)
+    )
+
+
+def score(options: Namespace) -> None:
+    """Show the probability and the loss of each name."""
+    model, typed, path = load(options.model), options.names, options.file
+    if path is None and len(typed) == 1 and _is_path(typed[0]):
+        typed, path = [], typed[0]
+    if not typed and path is None:
+        raise ValueError("give some names to score, or a file of names")
+    names = clean(typed) if typed else []
+    if path is not None:
+        names += read_names(path, options.column, options.encoding)
+
+    alphabet, letters = model.alphabet, set(model.alphabet.letters)
+    known = [name for name in names if letters.issuperset(name)]
+    logs = model.log_probabilities(alphabet.count(known)) if known else {}
+    width = min(max(4, *map(len, names)), 30)
+    print(f"{'name':{width}}  {'probability':>11}  {'loss':>7}")
+    for name in names:
+        if letters.issuperset(name):
+            pairs = list(pairwise([0, *map(alphabet.index, name), 0]))
+            total = math.fsum(map(logs.__getitem__, pairs))
+            impossible = (alphabet.show(pair) for pair in pairs if logs[pair] == -math.inf)
+            note = f"  impossible pair {', '.join(impossible)}" if total == -math.inf else ""
+        else:
+            unknown = dict.fromkeys(repr(symbol) for symbol in name if symbol not in letters)
+            total, note = -math.inf, f"  unknown symbol {', '.join(unknown)}"
+        print(f"{name:{width}}  {math.exp(total):11.5g}  {abs(total) / (len(name) + 1):7.4f}{note}")
+
+
+def plot(options: Namespace) -> None:
+    """Draw the table of probabilities as a heat map."""
+    _check_output(options.output, options.model)
+    picture, kind = io.BytesIO(), Path(options.output).suffix[1:].lower()
+    if kind not in ("png", "svg", "pdf"):
+        raise ValueError(f"{options.output}: the picture's name must end in .png, .svg or .pdf")
+    heat_map(load(options.model)).savefig(picture, format=kind, dpi=130)
+    write_atomically(options.output, picture.getvalue())
+
+
+def explain(options: Namespace) -> None:
+    """Write a page that steps through backprop for one name's loss."""
+    _check_output(options.output, options.model)
+    model = load(options.model)
+    if not isinstance(model, NeuralModel):
+        raise ValueError("a counts model has no gradients to explain: train with --model neural")
+    loss = model.literal_loss([options.name])
+    engine.explain(loss).save(options.output)
+
+
+def _is_path(text: str) -> bool:
+    """Whether a lone argument means a file: one exists, or it is written like a list's path."""
+    suffix = Path(text).suffix.lower()
+    return os.path.isfile(text) or os.sep in text or suffix in (".txt", ".csv", ".tsv")
+
+
+def _check_output(output: str, source: str | Path) -> None:
+    """Refuse now, rather than after the work is done."""
+    if os.path.exists(output) and os.path.samefile(output, source):
+        raise ValueError(f"-o {output} would overwrite the file being read")
+    if os.path.isdir(output or ".") or not Path(output).parent.is_dir():
+        raise ValueError(f"-o {output} is not a file name in a folder that exists")
+
+
+def _summary(model: Model, steps: int) -> dict[str, Any]:
+    totals = model.tally.totals()
+    return {
+        "names": totals[0],
+        "pairs": sum(totals),
+        "symbols": len(model.alphabet),
+        "alphabet": model.alphabet.letters,
+        "steps": steps,
+        "loss": model.loss(),
+        "floor": model.tally.floor(),
+        "uniform": math.log(len(model.alphabet)),
+    }
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    letters = summary["alphabet"]
+    shown = repr(letters[:200]) + (f" and {len(letters) - 200:,} more" if letters[200:] else "")
+    print("{names:,} names, {pairs:,} pairs, {symbols:,} symbols".format_map(summary))
+    print(f"alphabet: the boundary and {shown}")
+    after = f" after {summary['steps']:,} steps" if summary["steps"] else ""
+    line = "loss {loss:.4f}{after} (floor {floor:.4f}, uniform guessing {uniform:.4f})"
+    print(line.format(after=after, **summary))
+    if "holdout_loss" in summary:
+        print(
+            "held-out loss {holdout_loss:.4f} on {holdout_names:,} more names".format_map(summary)
+        )

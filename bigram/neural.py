@@ -1,0 +1,136 @@
+"""The neural model: one-hot in, one neuron per symbol, softmax out."""
+
+import random
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import engine
+import nn
+from bigram.alphabet import Alphabet
+from bigram.model import Model, Row
+from bigram.spelling import clean
+from bigram.tally import Tally
+from engine import Value, group
+from engine.op import Real
+from nn.optimizers import in_range
+
+MAX_SYMBOLS = 1000
+CLOSE_ENOUGH = 1e-3  # how near to the floor a converged loss is
+
+
+class Training(NamedTuple):
+    """How `NeuralModel.train` went: the loss before each step, and whether it converged."""
+
+    losses: list[float]
+    converged: bool
+
+
+class NeuralModel(Model, nn.Module):
+    """Starts from random weights, and learns the pairs of `names` when `train` is called."""
+
+    def __init__(
+        self,
+        names: Iterable[str] | Tally,
+        seed: int | None = None,
+        alphabet: Alphabet | None = None,
+    ) -> None:
+        super().__init__(names, alphabet)
+        check_size(self.alphabet)
+        size = len(self.alphabet)
+        rng = None if seed is None else random.Random(seed)
+        self.layer = nn.Layer(size, size, activation=None, bias=False, rng=rng)
+
+    def logits(self, previous: int) -> list[Value]:
+        """What the layer gives for a one-hot input: the 1 picks one weight from each neuron."""
+        return [neuron.w[previous] for neuron in self.layer.neurons]
+
+    def row(self, previous: int) -> Row:
+        return Row(dict(enumerate(nn.log_softmax(logit.data for logit in self.logits(previous)))))
+
+    def literal_loss(self, names: Iterable[str]) -> Real:
+        """The loss as a Value, spelled out pair by pair. This is the form to step through."""
+        losses = []
+        for name in clean(names):
+            for previous, following in self.alphabet.pairs(name):
+                pair = self.alphabet.show((previous, following))
+                with group(pair):
+                    logits = self.layer(nn.one_hot(previous, len(self.alphabet)))
+                    with group("exp"):
+                        weights = [logit.exp() for logit in logits]
+                    total = engine.sum(weights)
+                    probability = weights[following] / total
+                    loss = -probability.log()
+                total.label, probability.label, loss.label = "total", f"p({pair})", f"loss({pair})"
+                losses.append(loss)
+        return engine.mean(losses)
+
+    def weighted_loss(self, names: Iterable[str] | None = None) -> Real:
+        """The same Value with each distinct pair once, weighted by its count. Far cheaper."""
+        return self._weighted(names)()
+
+    def _weighted(self, names: Iterable[str] | None) -> Callable[[], Real]:
+        # A pair's loss is logsumexp(its row) - its own logit, and a row serves many pairs.
+        counts = self.counts_of(names)
+        pairs = sum(counts.values())
+        shares = [count / pairs for count in counts.values()]
+        own_logits = [self.layer.neurons[following].w[previous] for previous, following in counts]
+        row_shares: dict[int, float] = {}
+        for (previous, _), share in zip(counts, shares):
+            row_shares[previous] = row_shares.get(previous, 0.0) + share
+        rows = [self.logits(previous) for previous in row_shares]
+        return lambda: (
+            engine.dot(row_shares.values(), map(engine.logsumexp, rows))
+            - engine.dot(shares, own_logits)
+        )
+
+    def train(
+        self,
+        optimizer: str = "adam",
+        steps: int | None = None,
+        lr: float | None = None,
+        l2: float = 0.0,
+        progress: bool = True,
+    ) -> Training:
+        """Minimise the loss plus `l2` times the mean squared weight, by "adam" or by "gd"."""
+        weights, data_loss = self.parameters(), self._weighted(None)
+        penalty = in_range("l2", l2) / len(weights)
+
+        def loss() -> Real:
+            return data_loss() + penalty * engine.dot(weights, weights) if l2 else data_loss()
+
+        if optimizer == "adam":
+            # Short memories let the weights of unseen pairs keep falling at full speed, and a
+            # shrinking rate lets the others settle.
+            rate = 1.0 if lr is None else lr
+            rule: nn.Optimizer = nn.Adam(weights, rate, betas=(0.7, 0.7), eps=1e-12)
+            decay, limit, tolerance = 0.95, 1000, 1e-5
+        elif optimizer == "gd":
+            # A row's curvature is at most half its share of the pairs, and the loss falls at any
+            # rate below 2 / curvature.
+            totals = self.tally.totals()
+            curvature = max(totals) / sum(totals) / 2 + 2 * penalty
+            rate = 1.9 / curvature if lr is None else lr
+            rule = nn.SGD(weights, rate)
+            decay, limit, tolerance = 1.0, 10_000, 1e-7
+        else:
+            raise ValueError(f'the optimizer is "adam" or "gd", not {optimizer!r}')
+        limit = limit if steps is None else steps
+        losses = nn.fit(
+            loss,
+            rule,
+            steps=limit,
+            schedule=lambda step: max(rate * decay**step, min(rate, 0.002)),
+            tolerance=tolerance,
+            progress=progress,
+        )
+        if l2:  # the penalty holds the loss above the floor
+            return Training(losses, len(losses) < limit)
+        return Training(losses, self.loss() - self.tally.floor() <= CLOSE_ENOUGH)
+
+
+def check_size(alphabet: Alphabet) -> None:
+    if len(alphabet) > MAX_SYMBOLS:
+        raise ValueError(
+            f"the names have {len(alphabet):,} symbols, and the neural model takes at most "
+            f"{MAX_SYMBOLS:,}: use --model counts, which stores only the pairs seen"
+        )
