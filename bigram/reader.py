@@ -1,5 +1,6 @@
 """Reading a list of names from a file, as people save them."""
 
+import codecs
 import os
 from pathlib import Path
 
@@ -36,7 +37,8 @@ def read_names(
 
 def _decode(content: bytes, encoding: str) -> str:
     try:
-        text: str = webencodings.decode(content, encoding, errors="strict")[0]
+        unless_marked = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        text: str = webencodings.decode(content, unless_marked, errors="strict")[0]
     except LookupError:
         raise ValueError(f"unknown encoding {encoding!r}: try utf-8, cp1252 or latin1") from None
     except UnicodeDecodeError as error:

@@ -23,18 +23,21 @@ def tidy(lines: Iterable[str]) -> list[str]:
     lines = list(lines)
     if not lines:
         return []
-    if max(map(len, lines)) > 10 * MAX_LENGTH:  # normalising a long run of accents is slow
-        lines = [line.strip()[: 10 * MAX_LENGTH] for line in lines]
+    _check_length(lines, slack=10)  # now too, as respelling a long run of accents is slow
     text = respell("\n".join(lines))
     names = [" ".join(line.split()) for line in text.split("\n")]
     if len(names) != len(lines):
         raise ValueError("a name cannot hold a line break")
     if found := _CONTROL.search("\n".join(names)):
         raise ValueError(f"a name holds the control character {found[0]!r}")
-    longest = max(names, key=len)
-    if len(longest) > MAX_LENGTH:
-        raise ValueError(f"the name {longest[:20]!r}... is over {MAX_LENGTH:,} characters long")
+    _check_length(names)
     return names
+
+
+def _check_length(names: list[str], slack: int = 1) -> None:
+    longest = max(map(str.strip, names), key=len)
+    if len(longest) > slack * MAX_LENGTH:
+        raise ValueError(f"the name {longest[:20]!r}... is over {MAX_LENGTH:,} characters long")
 
 
 def clean(names: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ SEPARATORS = "\t;,"
 TOP = 200  # the rows that show a table's shape: title, header and the first data
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,' \xa0\u202f]*(e[-+]?\d+)?%?", re.IGNORECASE)
+_NOT_A_HEADER = re.compile(r".*\d.*|\W*|#.*|nan|n/?a|null|none|-?inf(inity)?", re.IGNORECASE)
 _NAME_HEADER = re.compile(r"(first|last|given|full|baby|fore|sur)?[ _-]?names?")
 
 
@@ -40,7 +41,7 @@ def separator_of(lines: list[str], suffix: str, column_given: bool) -> str | Non
 
 
 def take_column(lines: list[str], separator: str, column: str | int | None) -> list[str]:
-    """The cells of the chosen column, without the title and the header."""
+    """The cells of the chosen column, without the title, the header and a row of totals."""
     rows = _rows(lines, separator)
     top = list(islice(rows, TOP))
     if not top:
@@ -75,6 +76,8 @@ def take_column(lines: list[str], separator: str, column: str | int | None) -> l
             cells = [separator.join(cells)]
         if index < len(cells) and cells != header:
             names.append(cells[index])
+    if width > 1 and names and _key(names[-1]) in ("total", "totals", "grand total"):
+        names.pop()
     if names and all(_NUMBER.fullmatch(name.strip() or "0") for name in names[:TOP]):
         raise ValueError(f"column {index + 1} holds no names: choose another with --column")
     return names
@@ -82,7 +85,10 @@ def take_column(lines: list[str], separator: str, column: str | int | None) -> l
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Each row that is not empty, with the number of its line."""
-    ended = (line.rstrip(" ") + "\n" for line in lines)
+    # Excel's "sep=;" line and a Markdown fence are about the table, not in it.
+    ended = (
+        "\n" if line.startswith(("sep=", "```")) else line.rstrip(" ") + "\n" for line in lines
+    )
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
@@ -124,11 +130,13 @@ def _guess_header(top: list[Row]) -> int:
     first = next(place for place, (_, cells) in enumerate(top) if _filled(cells) >= full)
     cells, below = top[first][1], [cells for _, cells in top[first + 1 :]]
     for index, cell in enumerate(cells):
-        numbers = sum(
-            bool(_NUMBER.fullmatch("".join(row[index : index + 1]).strip())) for row in below
-        )
-        above_numbers = 2 * numbers > len(below) and not any(map(_NUMBER.fullmatch, cells))
-        if above_numbers or _NAME_HEADER.fullmatch(_key(cell)):
+        column = ("".join(row[index : index + 1]).strip() for row in below)
+        above_numbers = 2 * sum(bool(_NUMBER.fullmatch(x)) for x in column) > len(below)
+        if (
+            above_numbers
+            and not _NOT_A_HEADER.fullmatch(cell)
+            or _NAME_HEADER.fullmatch(_key(cell))
+        ):
             return first + 1
     return 0
 

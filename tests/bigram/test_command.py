@@ -1,0 +1,128 @@
+"""The command, run as a subprocess."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import bigram
+
+NAMES = ["zoë", "emma", "liam", "emma"]
+COMMAND = [sys.executable, "-m", "bigram"]
+ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(bigram.__file__).parents[1]), "LC_ALL": "C"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("list.txt").write_text("\n".join(NAMES), encoding="utf-8")
+    bigram.CountsModel(NAMES).save("counts.json")
+    bigram.NeuralModel(NAMES, seed=0).save("neural.json")
+
+
+def run(arguments, status=0):
+    done = subprocess.run(
+        COMMAND + arguments.split(), capture_output=True, encoding="utf-8", env=ENVIRONMENT
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def test_the_demo():
+    before, done = os.listdir(), run("")
+    names = done.stdout.splitlines()[-20:]
+    assert "loss 2.4541" in done.stdout and "floor 2.4541" in done.stdout
+    assert all(map(str.isalpha, names)) and not set(names) & set(bigram.read_names())
+    assert (os.listdir(), done.stderr) == (before, "")
+
+
+def test_train_then_sample():
+    result = json.loads(run("train list.txt -o model.json --json").stdout)
+    assert [result[key] for key in ("names", "pairs", "symbols")] == [4, 19, 9]
+    assert result["floor"] <= result["loss"] < result["floor"] + 1e-3
+    model = bigram.load("model.json")
+    assert model.loss(NAMES) == result["loss"]
+    names = run("sample model.json -n 30 --seed 2 --exclude list.txt").stdout.splitlines()
+    assert names == model.sample(30, 2, exclude=NAMES)
+
+
+def test_the_loss_is_reported_without_the_penalty():
+    result = json.loads(run("train list.txt -o model.json --l2 1 --json").stdout)
+    assert result["loss"] == bigram.load("model.json").loss()
+
+
+@pytest.mark.parametrize("model", ["counts", "neural"])
+def test_the_held_out_loss_is_finite(model):
+    result = json.loads(run(f"train list.txt --model {model} --holdout 0.3 --json").stdout)
+    assert math.isfinite(result["holdout_loss"]) and result["symbols"] == 9
+
+
+def test_an_infinite_loss_is_null_in_json():
+    done = run("train list.txt --model counts --smoothing 0 --holdout 0.3 --json")
+    assert json.loads(done.stdout)["holdout_loss"] is None
+
+
+def test_a_run_that_ends_short_says_so():
+    done = run("train list.txt --optimizer gd --steps 5")
+    assert "not converged" in done.stderr and "gap to the floor is 0." in done.stderr
+    assert "'aeilmozë'" in done.stdout and "uniform guessing 2.1972" in done.stdout
+
+
+def test_score():
+    _, zoe, unknown, impossible = run("score counts.json Zoë max al").stdout.splitlines()
+    assert zoe.split() == ["zoë", "0.25", f"{math.log(4) / 4:.4f}"]
+    assert "unknown symbol 'x'" in unknown and "impossible pair start→a, a→l, l→end" in impossible
+    assert len(run("score counts.json list.txt").stdout.splitlines()) == 5
+
+
+def test_plot():
+    run("plot counts.json -o map.svg")
+    assert "P(next | previous)" in Path("map.svg").read_text(encoding="utf-8")
+
+
+def test_explain():
+    run("explain neural.json emma -o page.html")
+    page = Path("page.html").read_text(encoding="utf-8")
+    assert "e→m" in page or "e\\u2192m" in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train missing.txt", "missing.txt: No such file"),
+        ("train list.txt -o ./list.txt", "overwrite"),
+        ("train list.txt -o no/folder.json", "folder that exists"),
+        ("train list.txt --smoothing 1", "needs --model counts"),
+        ("train list.txt --holdout 2", "between 0 and 1"),
+        ("train list.txt --lr nan", "lr must be"),
+        ("train list.txt --lr 1e300 --optimizer gd -o neural.json", "smaller learning rate"),
+        ("sample list.txt", "not a model file"),
+        ("sample counts.json --prefix x", "unknown symbol 'x'"),
+        ("score counts.json missing.txt", "No such file"),
+        ("score counts.json", "give some names"),
+        ("plot counts.json -o map.doc", ".png"),
+        ("explain counts.json emma -o page.html", "--model neural"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(arguments, message):
+    before = {file: file.read_bytes() for file in Path().iterdir()}
+    done = run(arguments, status=1)
+    assert message in done.stderr and done.stderr.count("\n") == 1 and done.stdout == ""
+    assert before == {file: file.read_bytes() for file in Path().iterdir()}
+
+
+def test_a_wrong_option_gets_one_line():
+    [line] = run("train --steps many", status=2).stderr.splitlines()
+    assert "--steps" in line
+
+
+def test_a_closed_pipe_is_quiet():
+    arguments = [*COMMAND, "sample", "counts.json", "-n", "30000"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(arguments, env=ENVIRONMENT, **pipes) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
