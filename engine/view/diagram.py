@@ -1,0 +1,176 @@
+"""A scene as DOT."""
+
+import html
+from collections.abc import Iterable, Mapping
+from math import isfinite, sqrt
+from typing import NamedTuple
+
+import graphviz
+
+from engine import ops
+from engine.backprop import NOTHING
+from engine.value import Value
+from engine.view import captions
+from engine.view.folding import FEW, Box
+from engine.view.regions import Region
+from engine.view.scene import Arrow, Scene
+from engine.view.text import counted, number, span
+
+INK, FAINT, LINE, PAPER = "#1b2430", "#566272", "#8490a0", "#ffffff"
+INPUT, FOLDED, FRAME = "#edf0f4", "#f6f3ea", "#c3cad4"
+# Blue against orange stays distinct in every common kind of colour blindness.
+POSITIVE, NEGATIVE, NOT_FINITE, ZERO = "#2b8fe8", "#f07c12", "#d6219c", "#8490a0"
+FONT = "Helvetica"
+
+_ROLES = {
+    "-": ("plus", "minus"),
+    "/": ("top", "bottom"),
+    "**": ("base", "power"),
+    "where": ("if", "then", "else"),
+}
+
+
+class Cell(NamedTuple):
+    """A gradient as it is shown: its text, and a see-through colour for its sign and size."""
+
+    text: str
+    colour: str
+
+
+def gradient_cell(gradients: list[float], largest: float) -> Cell:
+    """The cell for the outputs of one box, shaded against the largest gradient in the picture."""
+    if all(gradient is NOTHING for gradient in gradients):
+        return Cell("grad 0", f"{ZERO}18")
+    for gradient in gradients:
+        if not isfinite(gradient):
+            return Cell(f"grad {gradient}", f"{NOT_FINITE}80")
+    peak = max(gradients, key=abs)
+    colour = POSITIVE if peak > 0 else NEGATIVE if peak < 0 else ZERO
+    strength = sqrt(min(abs(peak) / largest, 1)) if largest else 0
+    return Cell(f"grad {span(gradients)}", f"{colour}{round(24 + 136 * strength):02x}")
+
+
+def largest_gradient(scene: Scene, gradients: Mapping[Value, float]) -> float:
+    """The size that gets the deepest shade."""
+    shown = (gradients[node] for box in scene.boxes for node in with_gradient(box))
+    return max((abs(gradient) for gradient in shown if isfinite(gradient)), default=0.0)
+
+
+def gradient_cells(scene: Scene, gradients: Mapping[Value, float]) -> dict[Box, Cell]:
+    """A cell for every box but the constants."""
+    largest = largest_gradient(scene, gradients)
+    return {
+        box: gradient_cell([gradients[node] for node in nodes], largest)
+        for box in scene.boxes
+        if (nodes := with_gradient(box))
+    }
+
+
+def with_gradient(box: Box) -> list[Value]:
+    """The nodes whose gradient a box shows."""
+    return [node for node in box.outputs if node.op is not ops.DETACH]
+
+
+def to_dot(scene: Scene, cells: Mapping[Box, Cell], footnotes: Iterable[str] = ()) -> str:
+    """The DOT source. Boxes, arrows and cells carry ids, by which the stepper finds them."""
+    dot = graphviz.Digraph(
+        graph_attr={"rankdir": "LR", "bgcolor": PAPER, "pad": "0.15", "fontname": FONT},
+        node_attr={"shape": "box", "fontname": FONT, "fontsize": "12", "fontcolor": INK},
+        edge_attr={"color": LINE, "fontname": FONT, "fontsize": "10", "fontcolor": FAINT},
+    )
+    dot.attr(nodesep="0.16", ranksep="0.36", fontcolor=FAINT, fontsize="11", labeljust="l")
+    dot.attr(nslimit="4", mclimit="0.5")  # bounds the time that a large layout takes
+    dot.attr("node", color=LINE, margin="0.05,0.04", width="0", height="0")
+    dot.attr("edge", arrowsize="0.7")
+
+    regions = dict.fromkeys(region for box in scene.boxes for region in box.around.lineage())
+    frames = {region: _frame(scene, region, place) for place, region in enumerate(regions)}
+    for box in scene.boxes:
+        frames[box.around].node(box.id, _label(scene, box, cells.get(box)), **_look(scene, box))
+        if not box.folded and box.nodes[0].rank != 0.0:
+            _add_literals(scene, box, frames[box.around], dot)
+    for region in sorted(frames, key=lambda region: -region.depth):
+        (frames[region.parent] if region.parent else dot).subgraph(frames[region])
+    for arrow in scene.arrows.values():
+        _add_arrow(arrow, dot)
+    if lines := [_escape(line) + '<br align="left"/>' for line in footnotes if line]:
+        dot.attr(label=f'< <br align="left"/>{"".join(lines)}>')
+    return str(dot.source)
+
+
+def _frame(scene: Scene, region: Region, place: int) -> graphviz.Digraph:
+    if region.parent is None:
+        return graphviz.Digraph()
+    label = f"<<b>{_escape(captions.region_title(scene, region))}</b>>"
+    look = {"label": label, "labelloc": "t", "style": "rounded", "color": FRAME, "margin": "7"}
+    return graphviz.Digraph(f"cluster_{place}", graph_attr=look)
+
+
+def _look(scene: Scene, box: Box) -> dict[str, str]:
+    node = box.nodes[0]
+    if box.folded:
+        look = {"class": "folded", "shape": "box3d", "style": "filled", "fillcolor": FOLDED}
+        look["margin"] = "0.09,0.08"
+    elif node.op is None:
+        look = {"class": "input", "style": "filled", "fillcolor": INPUT}
+    elif node.op is ops.DETACH:
+        look = {"class": "constant", "style": "dashed,filled", "fillcolor": PAPER}
+    else:
+        look = {"class": "inner", "style": "rounded,filled", "fillcolor": PAPER}
+    if box is scene.box_of[scene.root] or (node is scene.focus and not box.folded):
+        look |= {"class": f"{look['class']} result", "color": INK, "penwidth": "2.2"}
+    return look | {"id": box.id}
+
+
+def _label(scene: Scene, box: Box, cell: Cell | None) -> str:
+    value = span([scene.value(node) for node in box.outputs])
+    subtitle = _escape(captions.subtitle(scene, box))
+    rows = [
+        f'<td><font point-size="13"><b>{_escape(captions.title(scene, box))}</b></font></td>',
+        f'<td><font point-size="10" color="{FAINT}">{subtitle}</font></td>',
+        # Graphviz gives a cell its id only if it has a title too.
+        f'<td id="{box.id}-value" title="value">value {value}</td>',
+    ]
+    if cell:
+        rows.append(
+            f'<td id="{box.id}-grad" title="gradient" bgcolor="{cell.colour}" width="76" '
+            f'cellpadding="2">{cell.text}</td>'
+        )
+    table = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<<table border="0" cellspacing="0" cellpadding="1">{table}</table>>'
+
+
+def _add_literals(scene: Scene, box: Box, frame: graphviz.Digraph, dot: graphviz.Digraph) -> None:
+    node = box.nodes[0]
+    literals = {index: number(x) for index, x in enumerate(node.operands) if type(x) is float}
+    if scene.is_wide(node) and len(literals) > FEW:
+        literals = {min(literals): counted(len(literals), "constant")}
+    for index, text in literals.items():
+        name = f"{box.id}_{index}"
+        look = {"class": "constant", "style": "dashed", "fontcolor": FAINT, "margin": "0.08,0.04"}
+        frame.node(name, text, id=name, **look)
+        dot.edge(name, box.id, _role(node, index), id=f"{name}-edge", style="dashed")
+
+
+def _add_arrow(arrow: Arrow, dot: graphviz.Digraph) -> None:
+    roles = [role for index in arrow.indices[:FEW] if (role := _role(arrow.target.nodes[0], index))]
+    many = len(arrow.indices) > 1 or not arrow.indices and len(arrow.source.outputs) > 1
+    dot.edge(
+        arrow.source.id,
+        arrow.target.id,
+        ", ".join(roles) or None,
+        id=arrow.id,
+        penwidth="2" if many else None,
+    )
+
+
+def _role(node: Value, index: int) -> str | None:
+    """Which operand this is, where their order matters."""
+    if isinstance(node.op, ops.Builtin):
+        return _ROLES[node.op.name][index] if node.op.name in _ROLES else None
+    return f"#{index + 1}" if 1 < len(node.operands) <= FEW + 1 else None
+
+
+def _escape(text: str) -> str:
+    # Graphviz reads \N and its kin even inside an HTML label, and refuses an empty one.
+    return html.escape(text).replace("\\", "\\\\") or " "
