@@ -165,7 +165,7 @@ def _result_error(root: Value) -> ArithmeticError:
         if type(causes[0]) is float or causes[0].op is None:
             break
         node = causes[0]
-    origin = f"it began at {node.op.show(node.inputs)}" if node.op else "it is a leaf"
+    origin = f"it began at {_locate(node)}" if node.op else "it is a leaf"
     return ArithmeticError(f"the result is {root.data}, which has no gradient: {origin}")
 
 
@@ -183,6 +183,13 @@ def _gradient_error(root: Value, target: Value) -> ArithmeticError:
     node, local = began[target]
     why = "the gradient overflows" if isfinite(local) else "the slope is infinite or undefined"
     return ArithmeticError(
-        f"the gradient of {target!r} is not finite: {why} at {node.op.show(node.inputs)}. "
+        f"the gradient of {target!r} is not finite: {why} at {_locate(node)}. "
         "No .grad was changed. Keep the operand away from that point, or put it behind a where()"
     )
+
+
+def _locate(node: Value) -> str:
+    text, region = str(node.op.show(node.inputs)), node.group
+    while region:
+        text, region = f"{text} in {region.name}", region.parent
+    return text

@@ -90,6 +90,7 @@ class Run:
         self.rows = len(columns[0]) if columns else 1
         whole = batch_size is None or batch_size >= self.rows
         self.batches = None if whole else Batches(self.rows, batch_size or 0, seed)
+        self.follows_rule = getattr(optimizer.step, "__func__", None) is Optimizer.step
         self.finite_at_start = [p for p in optimizer.params if math.isfinite(p.data)]
         self.losses: list[float] = []
         self.calm = 0.0

@@ -1,0 +1,61 @@
+"""The user's columns, as one table of float64 with a row for each row."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.op import Real
+
+_KINDS = {"b": bool, "i": int, "u": int, "f": float}
+
+
+class Columns:
+    def __init__(self, columns: Sequence[Any]) -> None:
+        self._given = [c.to_numpy() if hasattr(c, "to_numpy") else c for c in columns]
+        self._arrays = [_as_array(column, place) for place, column in enumerate(self._given, 1)]
+        lengths = [len(array) for array in self._arrays]
+        if len(set(lengths)) > 1:
+            raise ValueError(f"the columns need one length, got {lengths}")
+        self.rows = lengths[0] if lengths else 1
+        flat = [array.reshape(self.rows, math.prod(array.shape[1:])) for array in self._arrays]
+        self.table = np.ascontiguousarray(np.hstack([np.empty((self.rows, 0)), *flat]), np.float64)
+        self.has_nan = bool(np.isnan(self.table).any())
+
+    def row(self, number: int) -> list[Real]:
+        """One row as eager code gets it."""
+        return [
+            column[number : number + 1].tolist()[0] if hasattr(column, "tolist") else column[number]
+            for column in self._given
+        ]
+
+    def arrange(self, make: Callable[[int, type], Real]) -> list[Real]:
+        """A row like the first, in which each number is `make(its place in the table, type)`."""
+        places = iter(range(self.table.shape[1]))
+
+        def like(model: Any, kind: type) -> Real:
+            if np.ndim(model) == 0:
+                return make(next(places), kind)
+            parts = [like(part, kind) for part in model]
+            if isinstance(model, np.ndarray):
+                return np.array(parts, dtype=object)
+            return tuple(parts) if isinstance(model, tuple) else parts
+
+        return [like(x, _KINDS[array.dtype.kind]) for x, array in zip(self.row(0), self._arrays)]
+
+
+def _as_array(column: Any, place: int) -> NDArray[Any]:
+    try:
+        array = np.asarray(column)
+    except ValueError:
+        raise ValueError(f"the rows of column {place} differ in length") from None
+    if array.dtype == object and array.ndim:
+        array = np.asarray(array.tolist())
+    if array.ndim == 0 or array.dtype.kind not in _KINDS:
+        raise TypeError(
+            f"column {place} must be a list or an array of plain numbers, or of rows of them, "
+            f"got {column!r:.60}"
+        )
+    return array

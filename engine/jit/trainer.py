@@ -1,0 +1,107 @@
+"""The steps of `nn.fit` in machine code, a few hundredths of a second at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf, nan
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from engine.jit.columns import Columns
+from engine.jit.driver import Training, Watch
+from engine.jit.record import record
+from engine.jit.runner import zeros
+from engine.jit.terms import trace
+from engine.op import Real
+from engine.value import Value
+
+if TYPE_CHECKING:
+    from engine.jit.function import Jitted
+
+_BURST_COST = 300_000_000  # in the units of Plan.cost: Ctrl-C and the bar wait for one burst
+_BURST_ROWS = 1_000_000
+
+
+class Trainer:
+    """Takes the steps of a `run`, which is an `nn.training.Run`."""
+
+    def __init__(self, jitted: Jitted, run: Any) -> None:
+        self.jitted, self.run, self.table = jitted, run, Columns(run.columns)
+        self.rows = run.batches.size if run.batches else run.rows
+        self.burst = 0
+        if run.batches:
+            run.batches.rank = _rank_keys
+        if run.follows_rule:  # an optimiser with a step() of its own takes its steps in Python
+            self._compile(run.optimizer)
+
+    def _compile(self, optimizer: Any) -> None:
+        tape = record(self.jitted.function, self.table, optimizer.params)
+        if tape.returned is float:
+            raise TypeError("the loss is a plain number: compute it from Values, without .data")
+        # An unused parameter becomes an input too, as weight decay and momentum still move it.
+        wanted = [tape.entries[tape.ref(parameter)][1] for parameter in optimizer.params]
+
+        def update(rate: Real, step: Real, *numbers: Real) -> Any:
+            return optimizer.rule(rate, step)(*numbers)
+
+        def verdict(loss: Real, *numbers: Real) -> Any:
+            watch = Watch(*numbers)
+            calm = self.run.count_calm(watch.calm, watch.previous, loss, watch.tolerance)
+            return self.run.blew_up(watch.first, loss), calm
+
+        optimizer.rule(optimizer.lr, 1)  # which may set up its state
+        training = Training(
+            trace(update, 4 + len(optimizer.state)), trace(verdict, 1 + len(Watch._fields))
+        )
+        self.runner = self.jitted.runner(tape, self.table, self.rows, wanted, training)
+        self.places = self.runner.places(wanted)
+        longest = min(
+            _BURST_COST // self.runner.cost(self.rows),
+            _BURST_ROWS // (self.rows if self.run.batches else 1),
+        )
+        self.burst = self.longest = max(longest, 1)
+
+    def advance(self) -> bool:
+        if not self.burst:
+            return False
+        run, runner, optimizer, done = (
+            self.run,
+            self.runner,
+            self.run.optimizer,
+            len(self.run.losses),
+        )
+        steps = min(self.burst, run.steps - done)
+        if run.schedule:
+            rates = np.fromiter(map(run.rate, range(done, done + steps)), np.float64, steps)
+        else:
+            rates = np.full(steps, run.rate(done), np.float64)
+        order = np.asarray(run.batches.peek(steps)) if run.batches else np.arange(self.rows)
+        runner.weights[self.places] = [parameter.data for parameter in optimizer.params]
+        state = zeros(len(optimizer.state) * runner.plan.size).reshape(-1, runner.plan.size)
+        for column, numbers in zip(state, optimizer.state):
+            column[self.places] = numbers
+        first, previous = (run.losses[0], run.losses[-1]) if done else (nan, inf)
+        watch = Watch(optimizer.steps, first, previous, run.calm, run.tolerance, run.patience)
+        watched, losses = np.array(watch, np.float64), np.empty(steps)
+
+        taken = runner.run(order, self.rows, 1 / self.rows, losses, steps, (rates, state, watched))
+
+        self.burst = min(2 * taken + 1, self.longest)
+        if taken:
+            weights = runner.weights[self.places].tolist()
+            optimizer.store(weights, state[:, self.places].tolist(), optimizer.steps + taken)
+            run.record(losses[:taken].tolist(), Watch(*watched.tolist()).calm)
+        if taken < steps and not run.finished():
+            return False
+        for parameter, gradient in zip(optimizer.params, runner.gradient[self.places].tolist()):
+            parameter.grad = gradient
+        return True
+
+    def batch_loss(self, rows: Sequence[int]) -> Value:
+        return self.jitted.mean_of(self.table, np.array(rows, np.int64))
+
+
+def _rank_keys(keys: bytes, rows: int) -> bytes:
+    """What `nn.batches.rank_keys` gives, with NumPy's sort."""
+    return np.frombuffer(keys, np.int64).reshape(-1, rows).argsort().astype(np.int64).tobytes()

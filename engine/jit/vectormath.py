@@ -1,0 +1,117 @@
+"""The primitives as vector code. LLVM would call libm once per lane for exp, log and tanh."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+from engine.jit.emit import FLOAT, INT, Code, Register
+from engine.jit.terms import COMPARISONS, Formula, Node
+
+# ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+_LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
+_LN2_LOW = 1.9082149292705877e-10
+_ROUNDER = 1.5 * 2**52  # adding it rounds to a whole number, which lands in the lowest bits
+
+
+def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
+    """Even and odd powers in two chains, since each step of one chain waits for the last."""
+    square, halves = x * x, []
+    for part in coefficients[::2], coefficients[1::2]:
+        total = x.like(part[-1])
+        for coefficient in reversed(part[:-1]):
+            total = total.intrinsic("fmuladd", square, coefficient)
+        halves.append(total)
+    return halves[1].intrinsic("fmuladd", x, halves[0])
+
+
+def _reduce(x: Register) -> tuple[Register, Register]:
+    """The whole number k and the small p for which exp(x) = 2**k * (1 + p)."""
+    shifted = x.intrinsic("fmuladd", 1 / math.log(2), _ROUNDER)
+    k = shifted - _ROUNDER
+    rest = k.intrinsic("fmuladd", -_LN2_LOW, k.intrinsic("fmuladd", -_LN2_HIGH, x))
+    series = _polynomial(rest, [1 / math.factorial(n) for n in range(2, 14)])
+    whole = _bits(shifted) - _bits(x.like(_ROUNDER))
+    return whole, (rest * rest).intrinsic("fmuladd", series, rest)
+
+
+def _bits(x: Register) -> Register:
+    return x.convert("bitcast", INT)
+
+
+def _two_to(k: Register) -> Register:
+    return ((k + 1023) << 52).convert("bitcast", FLOAT)
+
+
+def exp(x: Register) -> Register:
+    # Anything that rounds to 0 skips the sums: processors are very slow at underflow.
+    vanishes = x < -745.2
+    k, p = _reduce(vanishes.select(0, (x > 710).select(710, x)))
+    half = k >> 1  # 2**k itself may be no float
+    return vanishes.select(0, (p + 1) * _two_to(half) * _two_to(k - half))
+
+
+def tanh(x: Register) -> Register:
+    size = x.intrinsic("fabs")
+    k, p = _reduce((size > 20).select(20, size) * 2)
+    scale = _two_to(k)
+    grown = scale.intrinsic("fmuladd", p, scale - 1)  # exp(2x) - 1, with all its digits near 0
+    return (grown / (grown + 2)).intrinsic("copysign", x)
+
+
+def log(x: Register) -> Register:
+    tiny = x < 2.0**-1000  # scaled up first, as the smallest floats have no leading 1
+    bits = _bits(tiny.select(x * 2.0**100, x))
+    # x = 2**k * m, with m between √½ and √2, and log m = 2 atanh((m - 1) / (m + 1)).
+    k = (bits - _bits(x.like(math.sqrt(0.5)))) >> 52
+    m = (bits - (k << 52)).convert("bitcast", FLOAT)
+    s = (m - 1) / (m + 1)
+    series = _polynomial(s * s, [2 / n for n in range(3, 23, 2)])
+    power = tiny.select(k - 100, k).convert("sitofp", FLOAT)
+    small = (s * s * s).intrinsic("fmuladd", series, power * _LN2_LOW)
+    result = power * _LN2_HIGH + (s * 2 + small)
+    unusual = (x == 0).select(-math.inf, (x > 0).select(x, math.nan))
+    return ((x > 0) & (x < math.inf)).select(result, unusual)
+
+
+def _intrinsic(name: str) -> Callable[..., Register]:
+    return lambda x, *others: x.intrinsic(name, *others)
+
+
+EMITTERS: dict[str, Callable[..., Register]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": _intrinsic("pow"),
+    "neg": lambda x: x * -1,
+    "abs": _intrinsic("fabs"),
+    "sqrt": _intrinsic("sqrt"),
+    "floor": _intrinsic("floor"),
+    "exp": exp,
+    "log": log,
+    "tanh": tanh,
+    "sin": _intrinsic("sin"),
+    "cos": _intrinsic("cos"),
+    "maximum": lambda x, y: ((x < y) | (y != y)).select(y, x),  # NaN wins, as in eager code
+    "minimum": lambda x, y: ((x > y) | (y != y)).select(y, x),
+    "<": operator.lt,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "select": lambda condition, x, y: (condition != 0).select(x, y),
+}
+
+
+def evaluate(code: Code, formula: Formula, source: Callable[[Node], Register]) -> list[Register]:
+    """Emit a formula. What depends on scalars alone stays scalar, until a vector needs it."""
+    values: list[Register] = []
+    for node in formula.nodes:
+        if node[0] == "literal":
+            values.append(code.constant(float.fromhex(node[1])))
+        elif node[0] in EMITTERS:
+            lanes = max(values[operand].lanes for operand in node[1:])
+            value = EMITTERS[node[0]](*(values[operand].spread(lanes) for operand in node[1:]))
+            values.append(value.convert("uitofp", FLOAT) if node[0] in COMPARISONS else value)
+        else:
+            values.append(source(node))
+    return [values[result] for result in formula.results]

@@ -1,0 +1,131 @@
+"""nn.fit with a jitted loss leaves everything as it does with the plain one."""
+
+import _thread
+import random
+import threading
+
+import numpy as np
+import pytest
+
+import engine
+import nn
+from engine import Value, jit, where
+from engine.jit import trainer
+from tests.jit.compare import close
+
+X = np.random.default_rng(0).normal(size=(21, 2))
+Y = np.sign(X[:, 0] * X[:, 1])
+
+
+class Signs(nn.Optimizer):
+    def rule(self, lr, step):
+        return lambda w, gradient: (w - lr / step if gradient > 1e-9 else w,)
+
+
+class Clipped(nn.SGD):
+    def step(self):
+        for parameter in self.params:
+            parameter.grad = max(-0.01, min(parameter.grad, 0.01))
+        super().step()
+
+
+def both_ways(make_loss, make_optimizer=lambda params: nn.SGD(params, 0.1), **options):
+    """Fit twice in a row, eagerly and compiled, and compare all that is left behind."""
+    outcomes = []
+    for wrap in (lambda loss: loss), jit:
+        model = nn.MLP(2, [4, 1], engine.tanh, rng=random.Random(1))
+        model.unused = Value(0.47)
+        optimizer, loss = make_optimizer(model.parameters()), wrap(make_loss(model))
+        options = {"data": (X, Y), "steps": 12} | options
+        losses = nn.fit(loss, optimizer, **options) + nn.fit(loss, optimizer, **options)
+        numbers = [number for p in model.parameters() for number in (p.data, p.grad)]
+        outcomes.append([*losses, *numbers, optimizer.steps, *np.ravel(optimizer.state)])
+    assert outcomes[1] == close(outcomes[0])
+    return losses
+
+
+def squares(model):
+    return lambda x, y: (model(x) - y) ** 2
+
+
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        lambda params: nn.SGD(params, 0.1, 0.9, weight_decay=0.01, nesterov=True),
+        lambda params: nn.Adam(params, 0.05, weight_decay=0.01),
+        lambda params: Signs(params, 0.1),
+        lambda params: Clipped(params, 0.1),
+    ],
+)
+def test_optimisers(optimizer):
+    both_ways(squares, optimizer)
+
+
+@pytest.mark.parametrize("burst", [1, 10**9])
+def test_mini_batches_and_schedules(burst, monkeypatch):
+    monkeypatch.setattr(trainer, "_BURST_COST", burst)
+    both_ways(squares, batch_size=5, seed=3, schedule=lambda step: 0.2 / (1 + step))
+
+
+def test_convergence():
+    assert 20 < len(both_ways(squares, steps=500, tolerance=2e-3)) < 1000
+
+
+def test_no_data():
+    both_ways(lambda model: lambda: model([1, 2]) ** 2, data=None)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        lambda model, w: where(w > 0, w, 3 * w),
+        lambda model, w: w * w.detach(),
+        lambda model, w: w * w.data + w * engine.exp(w.data),
+        lambda model, w: 0.01 * sum(p * p for p in model.parameters()),
+        lambda model, w: Value(w.data) * w,
+    ],
+)
+def test_parameters_do_not_freeze(extra):
+    both_ways(lambda model: lambda x, y: model(x) ** 2 + extra(model, model.unused))
+
+
+def test_only_the_optimisers_parameters_move():
+    frozen, w = Value(2.0), Value(0.0)
+    losses = nn.fit(jit(lambda x: (w * (frozen * 3) - x) ** 2), nn.SGD([w], 0.01), ([12],), 50)
+    assert (frozen.data, w.data, losses[0]) == close((2, 2, 144))
+
+
+def test_rows_that_only_eager_code_can_do():
+    # The gate is closed where sqrt has no slope, which compiled code sees as 0 × ∞.
+    def gated(model):
+        return lambda x, y: (engine.sqrt((model(x) * (y + 1)) ** 2) - 0.1).relu()
+
+    both_ways(gated, batch_size=2, seed=0)
+
+
+@pytest.mark.parametrize("function", [lambda w, x: w * w * x, lambda w, x: (w * w * x).exp()])
+def test_divergence(function):
+    outcomes = []
+    for wrap in (lambda loss: loss), jit:
+        w = Value(1.0)
+        with pytest.raises(nn.DivergenceError, match="smaller learning rate") as caught:
+            nn.fit(wrap(lambda x, w=w: function(w, x)), nn.SGD([w], 3), ([1, 1.5],))
+        outcomes.append((str(caught.value).partition(":")[0], w.data))
+    assert outcomes[1] == (outcomes[0][0], close(outcomes[0][1]))
+
+
+def test_a_row_that_leaves_the_domain_later_is_named():
+    w = Value(1.0)
+    with pytest.raises(ValueError, match=r"row 1: sqrt\(-"):
+        nn.fit(jit(lambda x: (w - x).sqrt()), nn.SGD([w], 0.1), ([-5, 0.5, -3],))
+    assert 0 < w.data < 0.5
+
+
+def test_ctrl_c_leaves_a_whole_step():
+    params = [Value(0.0) for _ in range(3)]
+    optimizer, loss = nn.SGD(params, 1), jit(lambda x: sum(params) * x)
+    nn.fit(loss, optimizer, ([1] * 500,), 1)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.2, _thread.interrupt_main).start()
+        nn.fit(loss, optimizer, ([1] * 500,), 10**12)
+    assert [p.data for p in params] == close([-optimizer.steps] * 3)
