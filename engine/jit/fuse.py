@@ -98,7 +98,7 @@ class Fused:
     def _factors(self, term: int) -> tuple[int, int]:
         """The term as a product of two varying ones."""
         name, *factors = self.nodes[term]
-        if name == "*" and not any(map(self.is_uniform, factors)):
+        if name == "*" and self._uses[term] == 1 and not any(map(self.is_uniform, factors)):
             return factors[0], factors[1]
         return self.one, self._varying(term)
 
