@@ -1,0 +1,67 @@
+"""Reads the graph behind a result, whichever engine built it, and sizes up its rounding."""
+
+import gc
+import random
+from collections.abc import Iterable
+from math import fsum, isfinite, nan, ulp
+from typing import Any
+
+from engine import backprop, ops
+from engine.op import UNDEFINED
+from engine.value import Value
+
+# Rounding cannot hide these for good: a long enough step brings out their slope.
+POLYNOMIAL = (ops.MUL, ops.SUM, ops.MEAN, ops.DOT)
+
+
+def is_value(thing: Any) -> bool:
+    """Whether this is a Value of some engine."""
+    return all(hasattr(thing, name) for name in ("backward", "data", "grad"))
+
+
+def nodes(root: Any) -> list[Any]:
+    """The Values that `root` was computed from. Another engine's are found in its attributes."""
+    if isinstance(root, Value):
+        return backprop.nodes(root)
+    found, seen = [root], {id(root)}
+    for holder in found:
+        for part in gc.get_referents(holder):
+            follow = isinstance(part, (tuple, list, set, frozenset, dict)) or (
+                isinstance(part, type(root)) or not isinstance(part, type) and is_value(part)
+            )
+            if follow and id(part) not in seen:
+                seen.add(id(part))
+                found.append(part)
+    return list(filter(is_value, found))
+
+
+def rounding(terms: Iterable[tuple[float, float | None]]) -> float:
+    """How far a result may be off, from each number in it and the result's slope by that number."""
+    errors = (ulp(number) * abs(slope or 0.0) for number, slope in terms)
+    return fsum(filter(isfinite, errors))
+
+
+def partials(node: Value) -> list[Any]:
+    """What the sweep takes as this node's partial derivatives."""
+    try:
+        return list(node.op.slopes or node.op.partials(node.data, *node.inputs))
+    except UNDEFINED:
+        return [nan] * len(node.inputs)
+
+
+def blind_spots(root: Value, noise: float) -> dict[Value, float]:
+    """For each node, the part of its gradient that no difference of `root` could confirm.
+
+    That is backprop's own rounding, which shows when the partials are jiggled, and what flows
+    through a term that is lost in the `noise`, such as the sine in `x + sin(x)` at 1e15.
+    """
+    gradients, rng = backprop.gradients(root), random.Random(0)
+
+    def jiggled(node: Value) -> list[Any]:
+        lost = node.op not in POLYNOMIAL and 0 < abs(node.data * gradients[node]) < 100 * noise
+        size = 4.0 if lost else 1e-12
+        return [slope and slope * (1 + size * rng.uniform(0.5, 1)) for slope in partials(node)]
+
+    shaken = backprop.gradients(root, partials_of=jiggled)
+    moves = {node: abs(shaken[node] - gradient) for node, gradient in gradients.items()}
+    return {node: move for node, move in moves.items() if isfinite(move)}
