@@ -4,12 +4,14 @@ import os.path
 import re
 
 from engine import ops
+from engine.value import Value
 from engine.view.folding import Box
 from engine.view.regions import Region
 from engine.view.scene import Scene
-from engine.view.text import INFIX, counted, printable
+from engine.view.text import counted, printable
 
 LONGEST_DEFINITION = 22
+_WORDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power"}
 
 
 def title(scene: Scene, box: Box) -> str:
@@ -23,6 +25,16 @@ def title(scene: Scene, box: Box) -> str:
     if box.kind == "leaves":
         return _family(scene, box) or "inputs"
     return f"{len(box.outputs):,} more"
+
+
+def mention(scene: Scene, box: Box) -> str:
+    """What a sentence calls a box, where no frame around it tells it from its namesakes."""
+    if not box.folded:
+        return title(scene, box)
+    if box.closed:
+        return f"“{scene.names.of_group(box.closed.group)}”"
+    place = f" in {region_title(scene, box.around)}" if box.around.parent else ""
+    return f"“{title(scene, box)}”{place}"
 
 
 def region_title(scene: Scene, region: Region) -> str:
@@ -39,15 +51,12 @@ def subtitle(scene: Scene, box: Box) -> str:
     if box.kind in ("earlier", "later"):
         contents = "folded"
     elif all(node.rank == 0.0 for node in box.nodes):
-        leaves = counted(len(box.nodes), "input")
         family = _family(scene, box) if box.kind == "more" else ""
-        return f"of {family}" if family else leaves
+        return f"of {family}" if family else counted(len(box.nodes), "leaf", "leaves")
     elif len({node.op for node in box.nodes}) == 1 and not box.closed:
         contents = f"{len(box.nodes):,} × {_op_name(box)}"
     else:
         contents = counted(len(box.nodes), "node")
-    if box.closed and title(scene, box) != printable(box.closed.group.name):
-        contents = f"{printable(box.closed.group.name)}, {contents}"
     if len(box.outputs) > 1:
         return contents if box.kind == "more" else f"{contents} → {len(box.outputs):,} values"
     output = scene.names[box.outputs[0]]
@@ -61,13 +70,19 @@ def hidden(scene: Scene) -> str:
         return ""
     kinds = {box.kind for box in scene.boxes}
     closed = [box.closed for box in scene.boxes if box.closed]
-    ways = [f"open={scene.names.of_group(region.group)!r}" for region in closed[:1]]
-    ways += [f"depth={region.depth}" for region in closed[:1]]
+    ways = []
+    if closed:
+        ways = [f"open={scene.names.of_group(closed[0].group)!r}", f"depth={closed[0].depth}"]
     ways += ["wide="] * ("more" in kinds) + ["limit="] * ("earlier" in kinds)
     return (
         f"{count:,} of {counted(len(scene.nodes), 'node')} are hidden in folded boxes. "
         f"To see more: {', '.join([*ways, 'focus='])}"
     )
+
+
+def is_spelled_out(scene: Scene, node: Value) -> bool:
+    """Whether the node's box has room to name its operands."""
+    return len(scene.names.definition(node)) <= LONGEST_DEFINITION
 
 
 def _origin(scene: Scene, box: Box) -> str:
@@ -79,15 +94,13 @@ def _origin(scene: Scene, box: Box) -> str:
         size = counted(operands // 2, "pair") if node.op is ops.DOT else f"{operands:,}"
         return f"{_op_name(box)} of {size}"
     definition = scene.names.definition(node)
-    if definition == scene.names[node] or len(definition) > LONGEST_DEFINITION:
-        return _op_name(box)
-    return f"= {definition}"
+    adds_something = is_spelled_out(scene, node) and definition != scene.names[node]
+    return f"= {definition}" if adds_something else _op_name(box)
 
 
 def _op_name(box: Box) -> str:
-    op = box.nodes[0].op
-    words = dict(zip(INFIX, ["add", "subtract", "multiply", "divide", "power"]))
-    return words.get(op) or printable(op.name)
+    name = box.nodes[0].op.name
+    return _WORDS.get(name) or printable(name)
 
 
 def _family(scene: Scene, box: Box) -> str:

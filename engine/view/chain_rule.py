@@ -11,8 +11,8 @@ from engine.view.formulas import formulas
 from engine.view.names import Names
 from engine.view.text import ATOM, PRODUCT, Phrase, counted, number, numeral
 
-# A sentence in pieces, each with its role ("local", "upstream", ... or ""), for the page to colour.
-Sentence = list[tuple[str, str]]
+# Part of a sentence. Each piece has a role, such as "local" or "upstream", which the page colours.
+Clause = list[tuple[str, str]]
 
 MOST_ROWS = 200
 
@@ -35,7 +35,7 @@ class Step:
     _names: Names
     _formulas: Callable[[Value], list[Phrase | None]]
 
-    def clauses(self) -> list[Sentence]:
+    def clauses(self) -> list[Clause]:
         """What is updated, the chain rule, the op's rule, the numbers, their product, the sum."""
         node, operand = (self._names.phrase(x).within(ATOM) for x in (self.node, self.operand))
         formula = self._formulas(self.node)[self.index]
@@ -77,11 +77,11 @@ def steps(y: Value) -> Steps:
 
     It changes no `.grad`. Print the result for a table, or one step for its sentence.
     """
-    return record(y, Names(backprop.nodes(checked(y))))
+    return record(y, Names(backprop.nodes(checked(y))))[0]
 
 
-def record(root: Value, names: Names) -> Steps:
-    """Watch the real sweep."""
+def record(root: Value, names: Names) -> tuple[Steps, dict[Value, float]]:
+    """Watch the real sweep. Gives its steps, and the gradient of each node."""
     found, formulas_of = Steps(), cache(partial(formulas, names=names))
 
     def watch(node: Value, index: int, *numbers: Any) -> None:
@@ -92,8 +92,7 @@ def record(root: Value, names: Names) -> Steps:
                 Step(node, index, operand, local, upstream, before, after, names, formulas_of)
             )
 
-    backprop.gradients(root, watch=watch)
-    return found
+    return found, backprop.gradients(root, watch=watch)
 
 
 def checked(y: Any) -> Value:
@@ -104,10 +103,10 @@ def checked(y: Any) -> Value:
     return y
 
 
-def plain(sentence: Sentence) -> str:
+def plain(clause: Clause) -> str:
     """The text without its roles."""
-    return "".join(text for _, text in sentence)
+    return "".join(text for _, text in clause)
 
 
-def _product(sign: str, local: str, upstream: str) -> Sentence:
+def _product(sign: str, local: str, upstream: str) -> Clause:
     return [("", sign), ("local", local), ("", " × "), ("upstream", upstream)]

@@ -13,19 +13,22 @@ from engine.value import Value
 from engine.view import captions
 from engine.view.folding import FEW, Box
 from engine.view.regions import Region
-from engine.view.scene import Arrow, Scene
+from engine.view.scene import Scene
 from engine.view.text import counted, number, span
 
-INK, FAINT, LINE, PAPER = "#1b2430", "#566272", "#8490a0", "#ffffff"
-INPUT, FOLDED, FRAME = "#edf0f4", "#f6f3ea", "#c3cad4"
+INK, FAINT, LINE, PAPER = "#1b2430", "#4a5666", "#8490a0", "#ffffff"
+INPUT, FOLDED, FRAME = "#eef2f7", "#fcfaf3", "#c3cad4"
+FOCUS = "#7a35d6"
 # Blue against orange stays distinct in every common kind of colour blindness.
 POSITIVE, NEGATIVE, NOT_FINITE, ZERO = "#2b8fe8", "#f07c12", "#d6219c", "#8490a0"
-FONT = "Helvetica"
+FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # alike in width, so browsers agree with dot
 
+_LITERAL = {"class": "constant", "style": "dashed", "fontcolor": FAINT, "margin": "0.08,0.04"}
+_ORDINALS = ("1st", "2nd", "3rd", "4th", "5th", "6th")
 _ROLES = {
-    "-": ("plus", "minus"),
-    "/": ("top", "bottom"),
-    "**": ("base", "power"),
+    "-": _ORDINALS,
+    "/": ("numerator", "denominator"),
+    "**": ("base", "exponent"),
     "where": ("if", "then", "else"),
 }
 
@@ -47,7 +50,7 @@ def gradient_cell(gradients: list[float], largest: float) -> Cell:
     peak = max(gradients, key=abs)
     colour = POSITIVE if peak > 0 else NEGATIVE if peak < 0 else ZERO
     strength = sqrt(min(abs(peak) / largest, 1)) if largest else 0
-    return Cell(f"grad {span(gradients)}", f"{colour}{round(24 + 136 * strength):02x}")
+    return Cell(f"grad {span(gradients)}", f"{colour}{round(36 + 124 * strength):02x}")
 
 
 def largest_gradient(scene: Scene, gradients: Mapping[Value, float]) -> float:
@@ -78,24 +81,33 @@ def to_dot(scene: Scene, cells: Mapping[Box, Cell], footnotes: Iterable[str] = (
         node_attr={"shape": "box", "fontname": FONT, "fontsize": "12", "fontcolor": INK},
         edge_attr={"color": LINE, "fontname": FONT, "fontsize": "10", "fontcolor": FAINT},
     )
-    dot.attr(nodesep="0.16", ranksep="0.36", fontcolor=FAINT, fontsize="11", labeljust="l")
+    dot.attr(nodesep="0.16", ranksep=_gap(scene), fontcolor=FAINT, fontsize="11", labeljust="l")
+    # No ordering="in": with frames, it can trip an assertion in dot, which ends the process.
     dot.attr(nslimit="4", mclimit="0.5")  # bounds the time that a large layout takes
-    dot.attr("node", color=LINE, margin="0.05,0.04", width="0", height="0")
+    dot.attr("node", color=LINE, margin="0.07,0.04", width="0", height="0")
     dot.attr("edge", arrowsize="0.7")
 
     regions = dict.fromkeys(region for box in scene.boxes for region in box.around.lineage())
     frames = {region: _frame(scene, region, place) for place, region in enumerate(regions)}
-    for box in scene.boxes:
+    framed = [box for box in scene.boxes if box.around.parent]
+    unframed = [box for box in scene.boxes if not box.around.parent]
+    for box in unframed + framed[::-1]:  # inside a frame, dot stacks them from the bottom up
         frames[box.around].node(box.id, _label(scene, box, cells.get(box)), **_look(scene, box))
-        if not box.folded and box.nodes[0].rank != 0.0:
-            _add_literals(scene, box, frames[box.around], dot)
+        for index, text in _literals(scene, box).items():
+            frames[box.around].node(f"{box.id}_{index}", text, **_LITERAL)
     for region in sorted(frames, key=lambda region: -region.depth):
         (frames[region.parent] if region.parent else dot).subgraph(frames[region])
-    for arrow in scene.arrows.values():
-        _add_arrow(arrow, dot)
+    for box in scene.boxes:
+        _add_arrows(scene, box, dot)
     if lines := [_escape(line) + '<br align="left"/>' for line in footnotes if line]:
         dot.attr(label=f'< <br align="left"/>{"".join(lines)}>')
     return str(dot.source)
+
+
+def _gap(scene: Scene) -> str:
+    """Inches between columns. Fully connected layers need room for their arrows to cross."""
+    crowded = sum(len(box.users) for box in scene.boxes) > 2 * len(scene.boxes)
+    return "1.2" if crowded else "0.36"
 
 
 def _frame(scene: Scene, region: Region, place: int) -> graphviz.Digraph:
@@ -117,8 +129,10 @@ def _look(scene: Scene, box: Box) -> dict[str, str]:
         look = {"class": "constant", "style": "dashed,filled", "fillcolor": PAPER}
     else:
         look = {"class": "inner", "style": "rounded,filled", "fillcolor": PAPER}
-    if box is scene.box_of[scene.root] or (node is scene.focus and not box.folded):
+    if box is scene.box_of[scene.root]:
         look |= {"class": f"{look['class']} result", "color": INK, "penwidth": "2.2"}
+    elif node is scene.focus:
+        look |= {"color": FOCUS, "penwidth": "2.2"}
     return look | {"id": box.id}
 
 
@@ -127,7 +141,7 @@ def _label(scene: Scene, box: Box, cell: Cell | None) -> str:
     subtitle = _escape(captions.subtitle(scene, box))
     rows = [
         f'<td><font point-size="13"><b>{_escape(captions.title(scene, box))}</b></font></td>',
-        f'<td><font point-size="10" color="{FAINT}">{subtitle}</font></td>',
+        f'<td><font point-size="11" color="{FAINT}">{subtitle}</font></td>',
         # Graphviz gives a cell its id only if it has a title too.
         f'<td id="{box.id}-value" title="value">value {value}</td>',
     ]
@@ -140,35 +154,37 @@ def _label(scene: Scene, box: Box, cell: Cell | None) -> str:
     return f'<<table border="0" cellspacing="0" cellpadding="1">{table}</table>>'
 
 
-def _add_literals(scene: Scene, box: Box, frame: graphviz.Digraph, dot: graphviz.Digraph) -> None:
+def _literals(scene: Scene, box: Box) -> dict[int, str]:
+    """The plain numbers among a node's operands, by position."""
     node = box.nodes[0]
+    if box.folded or node.rank == 0.0:
+        return {}
     literals = {index: number(x) for index, x in enumerate(node.operands) if type(x) is float}
     if scene.is_wide(node) and len(literals) > FEW:
-        literals = {min(literals): counted(len(literals), "constant")}
-    for index, text in literals.items():
-        name = f"{box.id}_{index}"
-        look = {"class": "constant", "style": "dashed", "fontcolor": FAINT, "margin": "0.08,0.04"}
-        frame.node(name, text, id=name, **look)
-        dot.edge(name, box.id, _role(node, index), id=f"{name}-edge", style="dashed")
+        return {max(literals): counted(len(literals), "constant")}
+    return literals
 
 
-def _add_arrow(arrow: Arrow, dot: graphviz.Digraph) -> None:
-    roles = [role for index in arrow.indices[:FEW] if (role := _role(arrow.target.nodes[0], index))]
-    many = len(arrow.indices) > 1 or not arrow.indices and len(arrow.source.outputs) > 1
-    dot.edge(
-        arrow.source.id,
-        arrow.target.id,
-        ", ".join(roles) or None,
-        id=arrow.id,
-        penwidth="2" if many else None,
-    )
+def _add_arrows(scene: Scene, box: Box, dot: graphviz.Digraph) -> None:
+    literals = _literals(scene, box)
+    # In a box that reads `x - 1` or `1 - x`, the order is plain without words on the arrows.
+    is_plain = bool(literals) and captions.is_spelled_out(scene, box.nodes[0])
+    edges = [([index], f"{box.id}_{index}", {"style": "dashed"}) for index in literals]
+    for arrow in scene.arrows_into[box]:
+        many = len(arrow.indices or arrow.source.outputs) > 1
+        # Heavier than a literal's, so that the main line of the graph runs straight.
+        look = {"id": arrow.id, "penwidth": "1.8" if many else "1", "weight": "4"}
+        edges.append((arrow.indices, arrow.source.id, look))
+    for indices, source, look in sorted(edges, key=lambda edge: edge[0]):
+        roles = [role for index in indices[:FEW] if (role := _role(box.nodes[0], index))]
+        dot.edge(source, box.id, None if is_plain else ", ".join(roles) or None, **look)
 
 
 def _role(node: Value, index: int) -> str | None:
     """Which operand this is, where their order matters."""
     if isinstance(node.op, ops.Builtin):
         return _ROLES[node.op.name][index] if node.op.name in _ROLES else None
-    return f"#{index + 1}" if 1 < len(node.operands) <= FEW + 1 else None
+    return _ORDINALS[index] if 1 < len(node.operands) <= len(_ORDINALS) else None
 
 
 def _escape(text: str) -> str:

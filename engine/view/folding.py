@@ -119,8 +119,8 @@ class Folding:
         if not picked and (bundle := self._bundle_for(users)):
             return bundle
         column = 1 + max((user.column for user in users), default=0)
-        if users and (column >= self.plan.columns or len(self.boxes) >= self.plan.limit - 1):
-            self.earlier.column = column
+        is_full = column >= self.plan.columns or len(self.boxes) >= self.plan.limit - 1
+        if is_full and users and unit is not self.plan.focus and unit not in self._beside_focus:
             return self.earlier
         if not picked:
             box = self._bundles[frozenset(users)] = Box("more", around)
@@ -154,23 +154,25 @@ class Folding:
             picks += values
         return picks
 
-    def _place_leaves(self) -> None:
-        parameters = {box: _parameters(box.closed) for box in self.boxes if box.closed}
+    def _leaf_families(self) -> list[list[Value]]:
+        """Leaves that share their users and their variable, less those that a folded box owns."""
+        names = self.plan.names
+        parameters = {box: _parameters(box.closed) for box in self.boxes}
         families: defaultdict[object, list[Value]] = defaultdict(list)
         for leaf in self.plan.leaves:
             users = self._users[leaf]
             host = next(iter(users)) if len(users) == 1 else None
             if leaf in self._picked:
                 families[leaf].append(leaf)
-            elif host and host.folded and self.plan.names.is_anonymous(leaf):
-                host.nodes.append(leaf)
-            elif host and leaf in parameters.get(host, ()):
+            elif host and host.folded and (names.is_anonymous(leaf) or leaf in parameters[host]):
                 host.nodes.append(leaf)
             else:
-                families[frozenset(users), _stem(self.plan.names[leaf])].append(leaf)
+                families[frozenset(users), _stem(names[leaf])].append(leaf)
+        return list(families.values())
 
+    def _place_leaves(self) -> None:
         piles: list[list[Value]] = []
-        for family in families.values():
+        for family in self._leaf_families():
             users = self._users[family[0]]
             if len(family) <= FEW:
                 piles += [[leaf] for leaf in family]
@@ -187,16 +189,15 @@ class Folding:
     def _box_of_leaves(self, leaves: list[Value]) -> Box:
         users = set[Box]().union(*(self._users[leaf] for leaf in leaves))
         kind: Kind = "leaves" if all(user.folded for user in users) else "more"
-        column = 1 + max((user.column for user in users), default=0)
-        return Box(kind, self.plan.top, None, leaves, leaves, users, column)
+        return Box(kind, self.plan.top, nodes=leaves, outputs=leaves, users=users)
 
 
 def _nodes_of(unit: Value | Region) -> list[Value]:
     return unit.nodes if isinstance(unit, Region) else [unit]
 
 
-def _parameters(region: Region) -> set[Value]:
-    module = region.group.owner() if region.group.owner else None
+def _parameters(region: Region | None) -> set[Value]:
+    module = region.group.owner() if region and region.group.owner else None
     return set(getattr(module, "parameters", list)())
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import graphviz
 
+NOTEBOOK_DPI, SLIDE_DPI = 80, 192
+
 _lock = Lock()  # Graphviz keeps its state in globals
 
 

@@ -14,7 +14,7 @@ from engine.view.text import ATOM, LISTED, LOOSE, Phrase, numeral, printable, sp
 
 LONGEST_EXPRESSION = 16
 _WORDS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "**": "pow", "detach": "const"}
-_ONE_WORD = re.compile(r"(?:[\w.]|\[[^\[\]]*\])+")
+_ONE_WORD = re.compile(r"(?:[\w.]|\[[^\[\]]*\]|\([^()]*\))+")
 _SAMPLE = 100
 _PLAIN_DATA = frozenset({str, bytes, int, float, bool, type(None)})
 

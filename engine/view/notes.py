@@ -1,4 +1,4 @@
-"""What is worth pointing out in a backward pass."""
+"""What is worth pointing out in a pass: closed gates, flat curves, infinities, stale gradients."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
@@ -9,6 +9,8 @@ from engine.value import Value
 from engine.view.chain_rule import Step
 from engine.view.scene import Scene
 from engine.view.text import ATOM, counted, number
+
+Note = tuple[str, str]  # a heading and its text
 
 SATURATED = 0.05  # of the steepest slope
 _STEEPEST = {ops.tanh: 1.0, ops.sigmoid: 0.25}
@@ -31,75 +33,63 @@ def forgotten_zeroing(scene: Scene, leftovers: Mapping[Value, float]) -> list[st
     if not leftovers:
         return []
     leaf, gradient = next(iter(leftovers.items()))
-    others = len(leftovers) - 1
-    holds = f"{scene.names.phrase(leaf).within(ATOM)}.grad holds {number(leaf.grad)}"
+    symptom = f"{scene.names.phrase(leaf).within(ATOM)}.grad holds {number(leaf.grad)}"
     if scene.root.grad is SEED:
-        symptom = f"{holds}, but this pass gives {number(gradient)}"
+        symptom += f", but this pass gives {number(gradient)}"
     else:
-        symptom = f"{holds} from an earlier pass, and this one would add {number(gradient)}"
+        symptom += f" from an earlier pass, and this one would add {number(gradient)}"
+    if others := len(leftovers) - 1:
+        symptom += f" (likewise {counted(others, 'other leaf', 'other leaves')})"
+    return [f"{symptom}.", "Each backward() adds to the leaves: zero their gradients first."]
+
+
+def forward(scene: Scene, nodes: Sequence[Value]) -> Iterator[Note]:
+    """Where the forward pass of a result that is not finite went wrong."""
+    for node in () if isfinite(scene.root.data) else nodes:
+        computed = [x for x in node.operands if type(x) is not float and x.rank != 0.0]
+        if not isfinite(node.data) and all(isfinite(x.data) for x in computed):
+            outcome = "The result is not finite, so backward() raises an ArithmeticError."
+            yield "Not finite", f"{scene.names[node]} is {node.data}. {outcome}"
+
+
+def backward(scene: Scene, node: Value, gradient: float, steps: Sequence[Step]) -> Iterator[Note]:
+    """What happens as `node` passes its gradient on in these steps."""
+    if gradient is NOTHING:
+        return
+    if node.op is ops.relu and node.inputs[0] <= 0:
+        cause = f"The input of {scene.names[node]} is {number(node.inputs[0])}, not above 0."
+        yield "Closed ReLU", f"{cause} So no gradient passes through it."
+    elif node.op in (ops.MAXIMUM, ops.MINIMUM, ops.WHERE):
+        yield from _not_selected(scene, node, steps)
+    for step in steps:
+        if node.op in _STEEPEST and step.local < SATURATED * _STEEPEST[node.op]:
+            yield _saturated(scene, step)
+        if isfinite(step.upstream) and isfinite(step.before) and not isfinite(step.after):
+            yield _not_finite(scene, step)
+
+
+def _not_selected(scene: Scene, node: Value, steps: Sequence[Step]) -> list[Note]:
+    chosen = {step.operand for step in steps}
+    choices = node.operands[1:] if node.op is ops.WHERE else node.operands
+    variable = [x for x in choices if type(x) is not float and x.op is not ops.DETACH]
+    losers = [scene.names[x] for x in variable if x not in chosen]
+    gate = scene.names[node]
     return [
-        symptom
-        + f" (likewise {counted(others, 'other leaf', 'other leaves')})" * bool(others)
-        + ".",
-        "Each backward() adds to the leaves: zero their gradients first.",
+        ("Closed gate", f"{gate} did not select {x}, and passes it nothing.") for x in losers[:1]
     ]
 
 
-def about_node(
-    scene: Scene, node: Value, gradient: float, steps: Sequence[Step]
-) -> Iterator[tuple[str, str]]:
-    """A heading and a sentence for each thing that happens as `node` passes its gradient on."""
-    if gradient is NOTHING or node.rank == 0.0:
-        return
-    names = scene.names
-    if node.op is ops.relu and not steps and node.inputs[0] <= 0:
-        yield (
-            "Closed ReLU",
-            (
-                f"The input of {names[node]} is {number(node.inputs[0])}, which is not above 0. "
-                "The gate is closed, and no gradient passes through it."
-            ),
-        )
-    elif node.op in (ops.MAXIMUM, ops.MINIMUM, ops.WHERE):
-        chosen = {step.operand for step in steps}
-        choices = node.operands[node.op is ops.WHERE :]  # a condition is not a choice
-        if losers := [x for x in choices if type(x) is not float and x not in chosen]:
-            yield (
-                "Closed gate",
-                (f"{names[node]} did not select {names[losers[0]]}, and passes it no gradient."),
-            )
-    for step in steps:
-        if node.op in _STEEPEST and step.local < SATURATED * _STEEPEST[node.op]:
-            yield (
-                f"Saturated {node.op.name}",
-                (
-                    f"At {number(node.inputs[0])} the curve of {names[node]} is nearly flat, with a "
-                    f"slope of {number(step.local)}. Little gradient passes, so learning is slow."
-                ),
-            )
-        if isfinite(step.upstream) and isfinite(step.before) and not isfinite(step.after):
-            why = "The sum overflows" if isfinite(step.local) else "There is no finite slope"
-            yield (
-                "Not finite",
-                (
-                    f"{why} at {names[node]} = {node.op.show(node.inputs)}, so the gradient of "
-                    f"{names[step.operand]} stops being finite here. If that reaches a leaf, "
-                    "backward() raises an ArithmeticError and changes no .grad."
-                ),
-            )
+def _saturated(scene: Scene, step: Step) -> Note:
+    return f"Saturated {step.node.op.name}", (
+        f"At {number(step.node.inputs[0])} the curve of {scene.names[step.node]} is nearly flat, "
+        f"with a slope of {number(step.local)}. Little gradient passes, so learning is slow."
+    )
 
 
-def about_value(scene: Scene, node: Value) -> Iterator[tuple[str, str]]:
-    """Where the forward pass of a result that is not finite went wrong."""
-    if (
-        not isfinite(scene.root.data)
-        and not isfinite(node.data)
-        and all(map(isfinite, node.inputs))
-    ):
-        yield (
-            "Not finite",
-            (
-                f"{scene.names[node]} is {node.data}. The result is not finite either, "
-                "so backward() raises an ArithmeticError."
-            ),
-        )
+def _not_finite(scene: Scene, step: Step) -> Note:
+    cause = "The gradient overflows" if isfinite(step.local) else "There is no finite slope"
+    return "Not finite", (
+        f"{cause} at {scene.names[step.node]} = {step.node.op.show(step.node.inputs)}, so the "
+        f"gradient of {scene.names[step.operand]} stops being finite here. If that reaches a "
+        "leaf, backward() raises an ArithmeticError and changes no .grad."
+    )

@@ -14,12 +14,16 @@ from engine.value import Value
 from engine.view import captions
 from engine.view.chain_rule import plain
 from engine.view.diagram import gradient_cells, to_dot
-from engine.view.layout import render
+from engine.view.layout import NOTEBOOK_DPI, render
 from engine.view.scene import LIMIT, WIDE, Scene
 from engine.view.story import Story
 
 NOTEBOOK_WIDTH, CONTROLS_HEIGHT = 900, 250  # in pixels
 MOST_STATIC_ROWS = 100
+_NEEDLESS = re.compile(
+    r' (xml:space|font-family|fill|fill-opacity|stroke)="[^"]*"| text-anchor="start"'
+    r"|(?<=\.\d)\d+"  # one decimal places a point well enough
+)
 
 
 class Stepper:
@@ -38,13 +42,15 @@ class Stepper:
         self._svg = _inline(render(self._dot, "svg").decode())
         data = {
             "frames": [{k: v for k, v in vars(frame).items() if v} for frame in story.frames],
-            "titles": {box.id: captions.title(scene, box) for box in scene.boxes},
+            "titles": {box.id: captions.mention(scene, box) for box in scene.boxes},
         }
         self.html = Template(_asset("stepper.html")).substitute(
             title=html.escape(self._title),
             hidden=html.escape(self._hidden),
             svg=self._svg,
-            data=json.dumps(data, ensure_ascii=False).replace("<", "\\u003c"),
+            data=json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace(
+                "<", "\\u003c"
+            ),
             css=_asset("stepper.css"),
             script=_asset("stepper.js"),
         )
@@ -67,9 +73,9 @@ class Stepper:
         )
 
     def _static(self) -> str:
-        image = base64.b64encode(render(self._dot, "png")).decode()
+        image = base64.b64encode(render(self._dot, "png", NOTEBOOK_DPI)).decode()
         lines = [
-            " ".join([plain(frame.sentence), *(f"[{a}: {b}]" for a, b in frame.notes)])
+            " ".join(["".join(map(plain, frame.clauses)), *(f"[{a}: {b}]" for a, b in frame.notes)])
             for frame in self._frames
             if frame.phase == "backward"
         ]
@@ -110,5 +116,6 @@ def _asset(name: str) -> str:
 
 
 def _inline(svg: str) -> str:
-    """The <svg> element, less the comments and tooltips in which Graphviz repeats our ids."""
-    return re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", svg[svg.index("<svg") :])
+    """The <svg> element, less Graphviz's comments and tooltips, and what the style sheet sets."""
+    svg = re.sub(r"<!--.*?-->|<title>.*?</title>|</?a\b[^>]*>|\n", "", svg[svg.index("<svg") :])
+    return re.sub(r"<[^>]*>", lambda tag: _NEEDLESS.sub("", tag[0]), svg)

@@ -8,10 +8,8 @@ from engine import backprop
 from engine.value import Value
 from engine.view import captions, notes
 from engine.view.diagram import gradient_cells, to_dot
-from engine.view.layout import render
+from engine.view.layout import NOTEBOOK_DPI, SLIDE_DPI, render
 from engine.view.scene import LIMIT, WIDE, Scene
-
-SLIDE_DPI = 192
 
 
 class Picture:
@@ -35,7 +33,7 @@ class Picture:
         return render(self.source, "svg").decode()
 
     def _repr_png_(self) -> bytes:  # an untrusted notebook drops the SVG
-        return render(self.source, "png")
+        return render(self.source, "png", NOTEBOOK_DPI)
 
     def __repr__(self) -> str:
         return '<Picture: show it in a notebook, or call .save("graph.svg")>'

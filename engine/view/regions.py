@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Container, Iterator
 from functools import cached_property
 from itertools import chain, groupby
@@ -17,10 +18,16 @@ class Region:
     """
 
     def __init__(self, source: group, parent: Region | None) -> None:
-        self.group, self.parent = source, parent
+        self.group = source
+        self._parent = parent and weakref.ref(parent)  # a cycle would keep the graph alive
         self.depth: int = parent.depth + 1 if parent else 0
         self.parts: list[Value | Region] = []  # what is directly inside, oldest first
         self.nodes: list[Value] = []  # every node inside, at any depth
+
+    @property
+    def parent(self) -> Region | None:
+        """The region around this one."""
+        return self._parent() if self._parent else None
 
     @cached_property
     def operands(self) -> list[Value]:

@@ -14,7 +14,7 @@ from engine.view.text import counted
 
 LIMIT, WIDE = 60, 8
 MOST_ARROWS = 2000
-BOXES_PER_COLUMN = 6  # so the default limit allows ten columns, which fit a notebook
+BOXES_PER_COLUMN = 7  # so the default limit allows eight columns, which fit a notebook
 
 
 @dataclass(eq=False)
@@ -48,7 +48,8 @@ class Scene:
         for place, box in enumerate(self.boxes):
             box.id = f"n{place}"
         self.box_of = {node: box for box in self.boxes for node in box.nodes}
-        self.arrows: dict[tuple[Box, Box, int | None], Arrow] = {}
+        self.arrows_into: dict[Box, list[Arrow]] = {box: [] for box in self.boxes}
+        self._arrows: dict[tuple[Box, Box, int | None], Arrow] = {}
         self._connect()
         self._recorded = self._recorded_leaves()
 
@@ -64,9 +65,10 @@ class Scene:
         """The arrow that stands for an edge. Only those between single nodes have one each."""
         shared = source.folded or target.folded or self.is_wide(target.nodes[0])
         key = source, target, None if shared else index
-        if key not in self.arrows:
-            self.arrows[key] = Arrow(f"e{len(self.arrows)}", source, target)
-        return self.arrows[key]
+        if key not in self._arrows:
+            self._arrows[key] = Arrow(f"e{len(self._arrows)}", source, target)
+            self.arrows_into[target].append(self._arrows[key])
+        return self._arrows[key]
 
     def _connect(self) -> None:
         for target in self.boxes:
@@ -77,9 +79,9 @@ class Scene:
             for target in sorted(source.users, key=lambda box: box.id):
                 if target.folded:
                     self.arrow(source, target)
-        if len(self.arrows) > MOST_ARROWS:
+        if len(self._arrows) > MOST_ARROWS:
             raise ValueError(
-                f"this view has {counted(len(self.arrows), 'arrow')}, and {MOST_ARROWS:,} is the "
+                f"this view has {counted(len(self._arrows), 'arrow')}, and {MOST_ARROWS:,} is the "
                 "most that can be shown: lower limit=, wide= or depth=, or pick a node with focus="
             )
 
@@ -109,7 +111,8 @@ class Scene:
             self.root, top, self.leaves, self.names, room, columns, self.wide, pinned, self.focus
         )
         folding = Folding(plan, opened)
-        return _open_what_fits(folding) if depth is None and not asked else folding
+        chosen = small or asked or depth is not None
+        return folding if chosen else _open_what_fits(folding)
 
     def _regions_at(self, node: Value) -> list[Region]:
         """The regions that hold the node, or the first of its users."""
@@ -142,17 +145,20 @@ class Scene:
 
 
 def _open_what_fits(folding: Folding) -> Folding:
-    """Open groups level by level while the picture stays small, then one more as a sample."""
+    """Open groups level by level while the picture stays small.
+
+    Where a level does not fit, the first of the user's own groups is opened as a sample.
+    """
     plan = folding.plan
 
     def fits(trial: Folding) -> bool:
-        return len(trial.boxes) <= plan.limit // 2 and not trial.earlier.nodes
+        return len(trial.boxes) <= plan.limit // 4 and not trial.earlier.nodes
 
-    while closed := [box.closed for box in folding.boxes if box.closed]:
+    while closed := [box.closed for box in reversed(folding.boxes) if box.closed]:
         deeper = Folding(plan, {*folding.opened, *closed})
-        is_everything = len(closed[0].nodes) == len(plan.top.nodes)
-        if not (is_everything or fits(deeper)):
-            sample = Folding(plan, {*folding.opened, closed[-1]}) if closed[1:] else deeper
+        if not (fits(deeper) or len(closed[0].nodes) == len(plan.top.nodes)):
+            own = [region for region in closed if region.group.owner is None]
+            sample = Folding(plan, {*folding.opened, *own[:1]}) if own else folding
             return sample if fits(sample) else folding
         folding = deeper
     return folding

@@ -30,7 +30,6 @@ const boxes = Object.keys(titles).map((id) => {
     const edges = Array.from(shade.points, (point) => point.x);
     text.setAttribute("x", (Math.min(...edges) + Math.max(...edges)) / 2);
     text.setAttribute("text-anchor", "middle");
-    shade.removeAttribute("fill-opacity");
   }
   const node = byId(id);
   node.setAttribute("role", "button");
@@ -72,9 +71,13 @@ function showPicture(frame, cells) {
 
 function showNarration(frame) {
   const asking = isAsking();
-  const sentence = asking ? frame.question[0] : frame.sentence;
-  const pieces = sentence.map(([className, text]) => element("span", text, className && { className }));
-  byId("sentence").replaceChildren(...pieces);
+  const clauses = (asking ? frame.question[0] : frame.clauses).map((pieces) => {
+    const clause = element("span", "");
+    for (const [className, text] of pieces) clause.append(element("span", text, className && { className }));
+    return clause;
+  });
+  byId("sentence").replaceChildren(...clauses);
+  byId("sample").textContent = frame.sample ? `For example: ${frame.sample}` : "";
   byId("why").textContent = asking ? "" : (frame.why ?? "");
   byId("verdict").textContent = (quiz && verdicts.get(position)) || "";
   const notes = (asking ? [] : (frame.notes ?? [])).map(([heading, text]) => {
@@ -95,20 +98,20 @@ function showNarration(frame) {
 
 function showContributions(frame, cells) {
   const id = selected ?? Object.keys(frame.gifts ?? {})[0];
-  const items = frames.flatMap(({ gifts }, index) =>
-    (gifts?.[id] ?? []).map(([giver, amount]) => {
-      const waiting = index > lastRevealed();
-      const text = `${giver}: ${waiting && quiz ? "?" : amount}${waiting ? " (to come)" : ""}`;
-      const item = element("li", "", { className: waiting ? "waiting" : "" });
-      item.append(element("button", text, { onclick: () => jump(index) }));
-      return item;
-    }),
-  );
+  const items = frames.flatMap(({ gifts }, index) => {
+    if (!gifts?.[id]) return [];
+    const [giver, amount] = gifts[id];
+    const waiting = index > lastRevealed();
+    const text = `${giver}: ${waiting && quiz ? "?" : amount}${waiting ? " (to come)" : ""}`;
+    const item = element("li", "", { className: waiting ? "waiting" : "" });
+    item.append(element("button", text, { onclick: () => jump(index) }));
+    return [item];
+  });
   byId("inspected").textContent = id ? `Gradient of ${titles[id]}` : "";
   byId("gifts").replaceChildren(...items);
   const complete = items.every((item) => !item.className);
   const sum = (cells[id]?.[0] ?? "0").replace("grad ", "");
-  let total = `${complete ? "total" : "so far"}: ${sum}`;
+  let total = `${complete ? "sum" : "so far"}: ${sum}`;
   if (!items.length) total = id ? "No gradient reaches it." : "Click a node to see what adds up to its gradient.";
   byId("total").textContent = total;
 }
@@ -170,6 +173,10 @@ function select(id) {
 // ---- The quiz
 
 function toggleQuiz() {
+  if (!frames.some((frame) => frame.question)) {
+    byId("verdict").textContent = "The quiz asks about single steps, and this view has none. Open a group first.";
+    return;
+  }
   quiz = !quiz;
   verdicts.clear();
   jump(quiz ? Math.max(position, firstBackward) : position);

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from heapq import nlargest
 from math import isfinite
 
-from engine import backprop
 from engine.backprop import NOTHING
 from engine.value import Value
 from engine.view import captions, notes
-from engine.view.chain_rule import Sentence, Step, plain, record
+from engine.view.chain_rule import Clause, Step, plain, record
 from engine.view.diagram import Cell, gradient_cell, largest_gradient, with_gradient
 from engine.view.folding import FEW, Box
+from engine.view.notes import Note
 from engine.view.scene import Arrow, Scene
 from engine.view.text import ATOM, counted, number, numeral, span, spell
 
@@ -22,14 +22,15 @@ class Frame:
     """One press of Next."""
 
     phase: str
-    sentence: Sentence
+    clauses: list[Clause]
     why: str = ""
     box: str = ""  # the box at work
     arrows: list[str] = field(default_factory=list)
-    notes: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     cells: dict[str, Cell] = field(default_factory=dict)  # the gradients that change, by box
-    gifts: dict[str, list[tuple[str, str]]] = field(default_factory=dict)  # from whom, how much
-    question: tuple[Sentence, str, float] | None = None  # the start of the sentence, ask, answer
+    gifts: dict[str, tuple[str, str]] = field(default_factory=dict)  # from whom, how much
+    sample: str = ""  # one of the steps, if the frame stands for many
+    question: tuple[list[Clause], str, float] | None = None  # the first clauses, ask, answer
 
 
 class Story:
@@ -37,13 +38,13 @@ class Story:
 
     def __init__(self, scene: Scene) -> None:
         self.scene, self.names = scene, scene.names
-        self.gradients = backprop.gradients(scene.root)
+        steps, self.gradients = record(scene.root, scene.names)
         self._steps: defaultdict[Value, list[Step]] = defaultdict(list)
-        for step in record(scene.root, scene.names):
+        for step in steps:
             self._steps[step.node].append(step)
         self._largest = largest_gradient(scene, self.gradients)
         self._so_far: defaultdict[Value, float] = defaultdict(float)
-        self._reported: defaultdict[Box, list[Box]] = defaultdict(list)
+        self._reached: set[Box] = set()
         self._working = [box for box in scene.boxes if box.nodes[0].rank != 0.0]
 
         self.frames = [self._start(), *map(self._forward, self._working), self._seed()]
@@ -55,23 +56,23 @@ class Story:
         inputs = [box for box in self.scene.boxes if box.nodes[0].op is None and not box.folded]
         values = [f"{self._title(x)} = {number(self.scene.value(x.nodes[0]))}" for x in inputs]
         why = "The forward pass starts from the inputs. Each op will remember what it was given."
-        return Frame("forward", [("", _some(values, 6) or "The inputs are ready")], why)
+        return Frame("forward", [[("", _some(values, 6) or "The inputs are ready")]], why)
 
     def _forward(self, box: Box) -> Frame:
+        frame = Frame("forward", [[("upstream", self._title(box))]], box=box.id)
         if box.folded:
-            values = span([node.data for node in box.outputs])
             one = len(box.outputs) == 1
             gives = f"{self.names[box.outputs[0]]} =" if one else f"{len(box.outputs):,} values:"
-            working, why = f" gives {gives} {values}", self._folded(box)
+            frame.clauses.append([("", f" gives {gives} {span([x.data for x in box.outputs])}")])
+            frame.why = f"This box folds {counted(len(box.nodes), 'node')} into one step."
         else:
-            node, why = box.nodes[0], ""
+            node = box.nodes[0]
             numbers = spell(node.op, [numeral(x) for x in node.inputs]).text
             forms = [self.names[node], self.names.definition(node), numbers, number(node.data)]
-            working = "".join(f" = {form}" for form in list(dict.fromkeys(forms))[1:])
-        found = (note for node in box.nodes for note in notes.about_value(self.scene, node))
-        arrows = [arrow.id for arrow in self.scene.arrows.values() if arrow.target is box]
-        sentence = [("upstream", self._title(box)), ("", working)]
-        return Frame("forward", sentence, why, box.id, arrows, _summary(found))
+            frame.clauses += [[("", f" = {form}")] for form in dict.fromkeys(forms)][1:]
+        frame.arrows = [arrow.id for arrow in self.scene.arrows_into[box]]
+        frame.notes = _summary(notes.forward(self.scene, box.nodes))
+        return frame
 
     def _seed(self) -> Frame:
         root, name = self.scene.root, self._atom(self.scene.root)
@@ -81,10 +82,10 @@ class Story:
             f"The backward pass asks of every node: if it grows a little, how much does {name} "
             f"grow? For {name} itself the answer is 1. All other gradients start at 0."
         )
-        sentence = [("upstream", f"{name}.grad"), ("", f" = ∂{name}/∂{name} = 1")]
-        frame = Frame("backward", sentence, why, box.id)
+        clause = [("upstream", f"{name}.grad"), ("", f" = ∂{name}/∂{name} = 1")]
+        frame = Frame("backward", [clause], why, box.id)
         if with_gradient(box):
-            frame.cells[box.id], frame.gifts[box.id] = self._cell(box), [("as the result", "1")]
+            frame.cells[box.id], frame.gifts[box.id] = self._cell(box), ("as the result", "1")
         return frame
 
     def _backward(self, box: Box) -> list[Frame]:
@@ -93,88 +94,78 @@ class Story:
         for step in steps:
             if (source := self.scene.box_of[step.operand]) is not box:
                 by_arrow[self.scene.arrow(source, box, step.index)].append(step)
-        if box.folded:
-            frames = [self._through_folded(box, by_arrow, steps)]
+        if not steps:
+            frames = [self._says(box, " passes nothing back")]
+        elif box.folded:
+            frames = [self._all_at_once(box, by_arrow, steps)]
         else:
-            frames = [self._along(arrow, taken) for arrow, taken in by_arrow.items()]
-        frames = frames or [self._nothing_passes(box)]
+            frames = [
+                self._all_at_once(box, {arrow: some}, some) if some[1:] else self._one(arrow, *some)
+                for arrow, some in by_arrow.items()
+            ]
         frames[0].why = f"{self._why_now(box)} {frames[0].why}".strip()
         found = _summary(
             note
             for node in box.nodes
-            for note in notes.about_node(
+            for note in notes.backward(
                 self.scene, node, self.gradients[node], self._steps.get(node, ())
             )
         )
+        # A step that is not finite has no quiz question, and is where its note belongs.
         failing = [frame for frame in frames if frame.question is None]
         (failing or frames)[0].notes = found
         return frames
 
-    def _along(self, arrow: Arrow, steps: list[Step]) -> Frame:
-        """A single node reports to one box."""
-        frame = Frame("backward", [], box=arrow.target.id)
-        operand = steps[0].operand
-        before, again = self._so_far[operand], bool(self._reported[arrow.source])
-        self._deliver(frame, arrow, steps)
-        if len(steps) > 1:
-            frame.sentence = [
-                ("upstream", self._title(arrow.target)),
-                ("", f" passes its gradient along {len(steps):,} edges to "),
-                ("target", self._title(arrow.source)),
-            ]
-            frame.why = f"Each follows the chain rule, as the largest does: {_strongest(steps)}"
-            return frame
+    def _one(self, arrow: Arrow, step: Step) -> Frame:
+        """One use of the chain rule, in full."""
+        frame = Frame("backward", [], self._why_add(arrow, step), arrow.target.id)
         # Folded boxes report all at once, so the running sum may be ahead of the sweep's.
-        after = self._so_far[operand]
-        clauses = replace(steps[0], before=before, after=after).clauses()
-        frame.sentence = [piece for clause in clauses for piece in clause]
+        before = self._so_far[step.operand]
+        self._deliver(frame, arrow, [step])
+        after = self._so_far[step.operand]
+        frame.clauses = replace(step, before=before, after=after).clauses()
         if isfinite(after):
-            ask = f"What is {plain(clauses[0])} after this step?"
-            frame.question = [*clauses[0], *clauses[1], ("", " = ?")], ask, after
-        if not arrow.source.folded:
-            frame.why = self._why_add(arrow, again)
+            ask = f"What is {plain(frame.clauses[0])} after this step?"
+            frame.question = [*frame.clauses[:2], [("", " = ?")]], ask, after
         return frame
 
-    def _through_folded(
-        self, box: Box, by_arrow: dict[Arrow, list[Step]], all: list[Step]
-    ) -> Frame:
-        """A folded box is one frame, however many steps it holds."""
-        if not all:
-            return self._nothing_passes(box)
-        frame = Frame("backward", [("upstream", self._title(box))], self._folded(box), box.id)
-        again = [arrow for arrow in by_arrow if self._reported[arrow.source]]
-        for arrow, steps in by_arrow.items():
-            self._deliver(frame, arrow, steps)
-        frame.sentence.append(("", f" passes its gradient back in {counted(len(all), 'step')}"))
+    def _all_at_once(self, box: Box, by_arrow: dict[Arrow, list[Step]], steps: list[Step]) -> Frame:
+        """The steps inside a folded box, or into one."""
+        frame = self._says(box, f" passes its gradient back in {counted(len(steps), 'step')}")
         if receivers := [self._title(arrow.source) for arrow in by_arrow]:
-            frame.sentence += [("", ", to "), ("target", _some(receivers))]
-        if again:
-            frame.why = f"It adds to what {self._title(again[0].source)} had from others."
-        to_leaves = [step for step in all if step.operand.op is None]
-        frame.why += f" Its largest step{' to a leaf' * bool(to_leaves)}: "
-        frame.why += _strongest(to_leaves or all)
+            several = f"{len(receivers)} boxes" if receivers[2:] else _some(receivers)
+            frame.clauses.append([("", " to "), ("target", several)])
+        if any(arrow.source in self._reached for arrow in by_arrow):
+            frame.why = "Its share is added to what others gave."
+        for arrow, some in by_arrow.items():
+            self._deliver(frame, arrow, some)
+        outputs = set(box.outputs)
+        if inside := [step for step in steps if step.operand in outputs]:
+            self._receive(frame, box, "from inside", inside)
+        largest = max(steps, key=lambda x: (x.operand.op is None, abs(x.local * x.upstream)))
+        frame.sample = f"{plain(largest.clauses()[0])} += {_arithmetic(largest)}"
         return frame
 
-    def _nothing_passes(self, box: Box) -> Frame:
-        sentence = [("upstream", self._title(box)), ("", " passes nothing back")]
-        return Frame("backward", sentence, box=box.id)
+    def _says(self, box: Box, words: str) -> Frame:
+        return Frame("backward", [[("upstream", self._title(box))], [("", words)]], box=box.id)
 
     def _deliver(self, frame: Frame, arrow: Arrow, steps: list[Step]) -> None:
-        source, giver = arrow.source, self._title(arrow.target)
+        frame.arrows.append(arrow.id)
+        self._receive(frame, arrow.source, f"from {self._title(arrow.target)}", steps)
+
+    def _receive(self, frame: Frame, box: Box, giver: str, steps: list[Step]) -> None:
         shares: defaultdict[Value, float] = defaultdict(float)
         for step in steps:
             shares[step.operand] += step.local * step.upstream
             self._so_far[step.operand] += step.local * step.upstream
         if len(shares) > 1:
-            gifts = [f"{span(list(shares.values()))} to {len(shares):,} nodes"]
-        elif len(steps) > self.scene.wide:
-            gifts = [f"{number(sum(shares.values()))} over {len(steps):,} edges"]
+            gift = f"{span(list(shares.values()))} to {len(shares):,} nodes"
+        elif len(steps) > 1:
+            gift = f"{number(sum(shares.values()))} over {len(steps):,} edges"
         else:
-            gifts = ["".join(map(plain, step.clauses()[3:5])).removeprefix(" = ") for step in steps]
-        frame.arrows.append(arrow.id)
-        frame.cells[source.id] = self._cell(source)
-        frame.gifts[source.id] = [(f"from {giver}", gift) for gift in gifts]
-        self._reported[source].append(arrow.target)
+            gift = _arithmetic(steps[0])
+        frame.cells[box.id], frame.gifts[box.id] = self._cell(box), (giver, gift)
+        self._reached.add(box)
 
     def _end(self) -> Frame:
         leaves = [leaf for leaf in self.scene.leaves if leaf.op is None]
@@ -184,7 +175,7 @@ class Story:
             leaves = nlargest(FEW, leaves, key=lambda leaf: abs(self.gradients[leaf]))
             why += " These are the largest."
         results = [f"{self._atom(leaf)}.grad = {number(self.gradients[leaf])}" for leaf in leaves]
-        frame = Frame("backward", [("", ",  ".join(results) or "There are no leaves")], why)
+        frame = Frame("backward", [[("", f"{x}    ")] for x in results or ["No leaves"]], why)
         leftovers = notes.leftover_gradients(self.scene, self.gradients)
         if lines := notes.forgotten_zeroing(self.scene, leftovers):
             frame.notes = [("Not zeroed", " ".join(lines))]
@@ -198,40 +189,43 @@ class Story:
             return ""
         users = [self._title(user) for user in reversed(self._working) if user in box.users]
         if len(users) == 1:
-            return f"Why now? The only user of {name} is {users[0]}, which has reported."
-        return f"Why now? {name} had to wait for all its users, and {_some(users)} have reported."
+            return f"Why now? Only {users[0]} uses {name}, and it has reported."
+        who = _some(users) if len(users) <= FEW else f"all {len(users)}"
+        return f"Why now? {name} had to wait for its users, and now {who} have reported."
 
-    def _why_add(self, arrow: Arrow, again: bool) -> str:
-        name = self._title(arrow.source)
-        if again:
-            return (
-                f"Why +=? {name} is used more than once, and its effects along all paths add up. "
-                "A plain = would lose what it had."
-            )
-        waits = [self._title(x) for x in self._working if x in arrow.source.users - {arrow.target}]
-        return f"{name} is not done: it still waits for {_some(waits)}." if waits else ""
+    def _why_add(self, arrow: Arrow, step: Step) -> str:
+        operand, node = self.names[step.operand], self.names[step.node]
+        if not arrow.source.folded:
+            if arrow.source in self._reached:
+                return (
+                    f"Why +=? {operand} is used more than once, and its effects along all paths "
+                    "add up. A plain = would lose what it had."
+                )
+            others = arrow.source.users - {arrow.target}
+            if waits := [self._title(box) for box in self._working if box in others]:
+                return f"{operand} is not done: it is also used by {_some(waits)}."
+        hops = [(operand, node, step.local), (node, self.names[self.scene.root], step.upstream)]
+        nudges = [f"Nudge {a}, and {b} moves {number(x)} times as far." for a, b, x in hops]
+        if step.node is self.scene.root:
+            return nudges[0]
+        return f"{' '.join(nudges)} The chain rule multiplies the two."
 
     def _cell(self, box: Box) -> Cell:
         return gradient_cell([self._so_far[node] for node in with_gradient(box)], self._largest)
 
-    def _folded(self, box: Box) -> str:
-        return f"This box folds {counted(len(box.nodes), 'node')}."
-
     def _title(self, box: Box) -> str:
-        title = captions.title(self.scene, box)
-        return f"“{title}”" if box.folded else title
+        return captions.mention(self.scene, box)
 
     def _atom(self, node: Value) -> str:
         return self.names.phrase(node).within(ATOM)
 
 
-def _strongest(steps: list[Step]) -> str:
-    step = max(steps, key=lambda step: abs(step.local * step.upstream))
-    target, rule, _, numbers, product, _ = map(plain, step.clauses())
-    return target + rule + numbers + product
+def _arithmetic(step: Step) -> str:
+    *_, numbers, product, _ = map(plain, step.clauses())
+    return numbers.removeprefix(" = ") + product
 
 
-def _summary(found: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+def _summary(found: Iterable[Note]) -> list[Note]:
     """The first note of each kind, with a count if there are more."""
     found = list(found)
     counts, first = Counter(heading for heading, _ in found), dict(reversed(found))

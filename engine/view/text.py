@@ -80,4 +80,4 @@ def _infix(op: Op, left: Phrase, right: Phrase) -> Phrase:
 
 def _listed(phrases: Sequence[Phrase], separator: str) -> str:
     shown = phrases if len(phrases) <= LISTED else [*phrases[: LISTED - 1], Phrase("…")]
-    return separator.join(phrase.within(SUM) for phrase in shown)
+    return separator.join(phrase.text for phrase in shown)

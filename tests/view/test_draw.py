@@ -1,0 +1,142 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import engine
+from engine import Op, Value, draw, group
+from engine.view import diagram, layout
+from tests.view.reading import AWKWARD_LABELS, boxes, parts, used_twice
+
+
+def test_a_box_shows_name_op_value_and_then_gradient():
+    y = used_twice()
+    assert boxes(draw(y))["c"] == ["= a*b", "value -6"]
+    y.backward()
+    assert boxes(draw(y)) == {
+        "a": ["input", "value 2", "grad -2"],
+        "b": ["input", "value -3", "grad 2"],
+        "c": ["= a*b", "value -6", "grad 1"],
+        "L": ["= c + a", "value -4", "grad 1"],
+    }
+
+
+def test_gradients_belong_to_the_result_that_is_drawn():
+    x = Value(2.0)
+    h = x * x
+    first, second = 3 * h, 5 * h
+    first.backward()
+    assert "grad" not in draw(second).source and "grad" not in draw(h).source
+    second.backward()
+    picture = draw(first)
+    assert boxes(picture)["h"][-1] == "grad 3"
+    assert boxes(picture)["x"][-1] == "grad 32"
+    assert "x.grad holds 32, but this pass gives 12" in picture.source
+
+
+def test_values_are_those_of_the_forward_pass():
+    x = Value(2.0)
+    y = x * x
+    x.data = 10.0
+    assert boxes(draw(y))["x"] == ["input", "value 2"]
+
+
+@pytest.mark.parametrize("label", AWKWARD_LABELS)
+def test_text_is_shown_as_typed(label):
+    with group(label):
+        y = Op(label, lambda x: x, lambda out, x: (1.0,))(Value(1.0, label))
+    y.label = "y"
+    assert label in boxes(draw(y))
+    assert label in boxes(draw(y))["y"][0]
+    assert parts(draw(y), "cluster") == [[label]]
+
+
+@pytest.mark.parametrize(
+    ("label", "shown"), [("a\nb\0", r"a\nb\x00"), ("\ud800", r"\ud800"), (7, "7"), (" ", " ")]
+)
+def test_a_label_that_cannot_be_printed_is_spelled_out(label, shown):
+    assert shown in boxes(draw(Value(1.0, label)))
+
+
+def test_an_operand_used_twice_has_two_edges():
+    a = Value(3.0)
+    assert len(parts(draw(a * a), "edge")) == 2
+
+
+@pytest.mark.parametrize(
+    ("number", "shown"), [(3e-5, "3e-05"), (-0.0, "0"), (12345.6, "12346"), (1e300, "1e+300")]
+)
+def test_numbers_keep_their_size(number, shown):
+    x = Value(number)
+    assert boxes(draw(x))["x"][1] == f"value {shown}"
+
+
+def test_operand_order_is_shown():
+    a, b = Value(3.0), Value(2.0)
+    assert sorted(parts(draw(a / b), "edge")) == [["denominator"], ["numerator"]]
+    assert sorted(parts(draw(a**b), "edge")) == [["base"], ["exponent"]]
+    assert sorted(parts(draw(a - b), "edge")) == [["1st"], ["2nd"]]
+    assert "1 - a" in boxes(draw(1 - a))
+
+
+def test_inputs_constants_and_the_result_look_different():
+    a = Value(3.0)
+    frozen = a.detach()
+    y = a * 2 + frozen
+    y.backward()
+    picture = draw(y)
+    titles = {kind: {box[0] for box in parts(picture, kind)} for kind in ("input", "constant")}
+    assert titles == {"input": {"a"}, "constant": {"2", "frozen"}}
+    assert [box[0] for box in parts(picture, "result")] == ["y"]
+    assert boxes(picture)["frozen"] == ["constant", "value 3"]
+
+
+def test_colour_gives_the_sign_and_size_of_a_gradient():
+    small, large, negative = (diagram.gradient_cell([x], 4.0).colour for x in (0.1, 4.0, -4.0))
+    assert small[:7] == large[:7] != negative[:7]
+    assert small[7:] < large[7:] == negative[7:]
+
+
+def test_every_format_is_saved(tmp_path):
+    picture = draw(used_twice())
+    starts = {"svg": b"<?xml", "PNG": b"\x89PNG", "pdf": b"%PDF", "dot": b"digraph"}
+    for extension, start in starts.items():
+        picture.save(tmp_path / f"graph.{extension}")
+        assert (tmp_path / f"graph.{extension}").read_bytes().startswith(start)
+    assert picture._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(ValueError, match=r"\.svg, \.png, \.pdf or \.dot"):
+        picture.save(tmp_path / "graph.bmp")
+    assert not (tmp_path / "graph.bmp").exists()
+
+
+def test_a_new_process_with_no_dot_program_draws_the_same_in_silence(tmp_path):
+    script = (
+        "import random, sys, nn, engine; random.seed(0); model = nn.MLP(2, [16, 16, 1]);"
+        "y = engine.sum([model([1.0, x]) for x in range(9)]); y.backward();"
+        "picture = engine.draw(y, depth=2); picture.save(sys.argv[1]); print(ascii(picture.source))"
+    )
+    runs = [
+        subprocess.run(
+            [sys.executable, "-c", script, tmp_path / "graph.png"],
+            env=os.environ | {"PATH": "", "PYTHONHASHSEED": seed},
+            cwd=Path(engine.__file__).parents[1],
+            capture_output=True,
+        )
+        for seed in "12"
+    ]
+    assert [(run.returncode, run.stderr) for run in runs] == [(0, b"")] * 2
+    assert runs[0].stdout == runs[1].stdout
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
+def test_without_pygraphviz_the_systems_dot_is_used_or_asked_for(monkeypatch, tmp_path):
+    monkeypatch.setattr(layout, "find_spec", lambda name: None)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    picture = draw(used_twice())
+    with pytest.raises(RuntimeError, match="pip install .*graphviz.org/download"):
+        picture._repr_svg_()
+    (tmp_path / "dot").write_text('#!/bin/sh\nwhile read -r line; do :; done; echo "$@"\n')
+    (tmp_path / "dot").chmod(0o755)
+    assert "-Tsvg" in picture._repr_svg_()
