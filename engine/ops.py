@@ -57,7 +57,7 @@ def _sigmoid(x: Real) -> Real:
 
 def _logsumexp(*xs: Real) -> Real:
     peak = maximum(*xs)  # taken out first, so that no exp overflows
-    return peak if abs(peak) == inf else peak + log(SUM(*[exp(x - peak) for x in xs]))
+    return peak + log(SUM(*[exp(x - peak) for x in xs])) if abs(peak) < inf else peak
 
 
 def _logsumexp_partials(out: Real, *xs: Real) -> list[Real]:
@@ -99,7 +99,8 @@ sigmoid: Op = Builtin("sigmoid", _sigmoid,
 relu = Builtin("relu", lambda x: 0.0 if x <= 0 else x, lambda out, x: (1.0 if x > 0 else None,))
 
 SUM = Builtin("sum", lambda *xs: builtins.sum(xs), lambda out, *xs: (1.0,) * len(xs))
-MEAN = Builtin("mean", lambda *xs: SUM(*xs) / len(xs), lambda out, *xs: (1 / len(xs),) * len(xs))
+MEAN = Builtin("mean", lambda *xs: builtins.sum(xs) / len(xs),
+               lambda out, *xs: (1 / len(xs),) * len(xs))
 # The operands of dot are one vector, then the other. Each one's partial is its partner.
 DOT = Builtin("dot", lambda *xs: builtins.sum(map(operator.mul, xs, xs[len(xs) // 2:])),
               lambda out, *xs: xs[len(xs) // 2:] + xs[:len(xs) // 2])

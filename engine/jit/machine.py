@@ -7,6 +7,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 from engine.jit.driver import JOB_TYPES, RUN_TYPES, Training, emit_module
 from engine.jit.emit import FLOAT, INT
@@ -82,7 +83,10 @@ def _compile(source: str, context: Any, processor: Processor, unroll: bool) -> A
     tuning.loop_vectorization = tuning.slp_vectorization = False  # the IR has its vectors
     tuning.loop_unrolling = unroll
     builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    passes = builder.getModulePassManager()
+    passes.run(module, builder)
+    NewPassManager._dispose(passes)  # llvmlite's close() skips this, and leaks 100 kB each time
+    passes.detach()
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
     return engine

@@ -1,0 +1,219 @@
+"""Every feature at a usual size and at ten times that, to see that cost grows with the job.
+
+python -m benchmarks.features [WORD]    (only the features with WORD in their name)
+"""
+
+import random
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import bigram
+import engine
+import nn
+from benchmarks.harness import duration, in_process, print_header, print_row, seconds
+from benchmarks.moons import moons
+
+ROOT = Path(bigram.__file__).parents[1]
+Work = Callable[[], object]
+FEATURES: dict[str, tuple[Callable[[int], Work], int]] = {}
+
+
+def feature(name: str, size: int) -> Callable[[Callable[[int], Work]], Callable[[int], Work]]:
+    """Register a function that prepares the work for a given size."""
+    return lambda prepare: FEATURES.setdefault(name, (prepare, size))[0]
+
+
+def recurrence(x: Any, ops: int) -> Any:
+    y = x
+    for _ in range(ops // 3):
+        y = (y * x + 0.1).tanh()
+    return y
+
+
+def network(parameters: int) -> nn.MLP:
+    return nn.MLP(8, [parameters // 10, 1], engine.tanh, rng=random.Random(0))
+
+
+def made_up_names(count: int, symbols: int = 0) -> list[str]:
+    """Bundled names in pairs, or names over a large alphabet whose symbols are ever rarer."""
+    rng, names = random.Random(0), bigram.read_names()
+    if not symbols:
+        return [rng.choice(names)[:4] + rng.choice(names)[-3:] for _ in range(count)]
+    letters = [chr(0x4E00 + number) for number in range(symbols - 1)]
+    weights = [1 / rank for rank in range(1, symbols)]
+    return letters + ["".join(rng.choices(letters, weights, k=4)) for _ in range(count)]
+
+
+def list_file(names: list[str], pattern: str = "{}\n", top: str = "") -> str:
+    Path("list").write_text(top + "".join(map(pattern.format, names)), encoding="utf-8")
+    return "list"
+
+
+def model_file() -> str:
+    bigram.CountsModel(bigram.read_names()).save("model")
+    return "model"
+
+
+def command(*arguments: object) -> Work:
+    words = [sys.executable, "-m", "bigram", *map(str, arguments)]
+    return partial(subprocess.check_output, words, env={"PYTHONPATH": str(ROOT)})
+
+
+@feature("building a graph (ops)", 100_000)
+def building(size: int) -> Work:
+    return partial(recurrence, engine.Value(0.5), size)
+
+
+@feature("`backward` (ops)", 100_000)
+def backward(size: int) -> Work:
+    return recurrence(engine.Value(0.5), size).backward
+
+
+@feature("`grad` (ops)", 30_000)
+def grad(size: int) -> Work:
+    x = engine.Value(0.5)
+    return partial(engine.grad, recurrence(x, size), [x])
+
+
+@feature("`fit`, 10 eager steps on moons (rows)", 100)
+def fit(size: int) -> Work:
+    model = nn.MLP(2, [16, 16, 1])
+    optimizer = nn.Adam(model.parameters())
+    return partial(nn.fit, lambda x, y: (1 - y * model(x)).relu(), optimizer, moons(size), 10)
+
+
+@feature("`gradcheck` (parameters)", 5000)
+def gradcheck(size: int) -> Work:
+    model = network(size)
+    return partial(engine.gradcheck, lambda: model([0.3] * 8) ** 2, wrt=model.parameters())
+
+
+@feature("`draw` to SVG (ops)", 100_000)
+def draw(size: int) -> Work:
+    y = recurrence(engine.Value(0.5), size)
+    y.backward()
+    return lambda: engine.draw(y).save("picture.svg")
+
+
+@feature("`steps`, as text (ops)", 3000)
+def steps(size: int) -> Work:
+    y = recurrence(engine.Value(0.5), size)
+    return lambda: list(map(str, engine.steps(y)))
+
+
+@feature("`explain` of an MLP (parameters)", 5000)
+def explain(size: int) -> Work:
+    y = network(size)([0.3] * 8)
+    return lambda: engine.explain(y).save("page.html")
+
+
+@feature("`jit`, first mean of an MLP (parameters)", 10_000)
+def compiling(size: int) -> Work:
+    return partial(lambda model: engine.jit(model).mean([[0.3] * 8] * 32), network(size))
+
+
+@feature("`jit`, first mean of a chain (ops)", 5000)
+def compiling_a_chain(size: int) -> Work:
+    w = engine.Value(0.5)
+    return lambda: engine.jit(lambda x: recurrence(w * x, size)).mean([1.0] * 32)
+
+
+@feature("`jit` map of moons (rows)", 100_000)
+def mapping(size: int) -> Work:
+    compiled, points = engine.jit(nn.MLP(2, [16, 16, 1])), moons(size)[0]
+    return partial(compiled.map, points)
+
+
+@feature("`read_names` (names)", 300_000)
+def reading(size: int) -> Work:
+    return partial(bigram.read_names, list_file(made_up_names(size)))
+
+
+@feature("`read_names` from a table (names)", 300_000)
+def reading_a_table(size: int) -> Work:
+    return partial(bigram.read_names, list_file(made_up_names(size), "{},F,5\n", "name,sex,n\n"))
+
+
+@feature("`bigram train` (names)", 300_000)
+def training(size: int) -> Work:
+    return command("train", list_file(made_up_names(size)))
+
+
+@feature("`bigram train` (symbols; the weights grow 100×)", 50)
+def training_a_large_alphabet(size: int) -> Work:
+    return command("train", list_file(made_up_names(30_000, symbols=size)))
+
+
+@feature("`bigram train --model counts` (symbols)", 500)
+def counting_a_large_alphabet(size: int) -> Work:
+    return command("train", list_file(made_up_names(30_000, size)), "--model", "counts")
+
+
+@feature("`sample` (names)", 10_000)
+def sampling(size: int) -> Work:
+    return partial(bigram.load(model_file()).sample, size)
+
+
+@feature("`bigram sample` (names)", 10_000)
+def sampling_command(size: int) -> Work:
+    return command("sample", model_file(), "-n", size)
+
+
+@feature("`probability`, neural model (names)", 10_000)
+def probability(size: int) -> Work:
+    model, names = bigram.NeuralModel(bigram.read_names()), made_up_names(size)
+    return lambda: list(map(model.probability, names))
+
+
+@feature("`bigram score` (names)", 30_000)
+def scoring(size: int) -> Work:
+    return command("score", model_file(), list_file(made_up_names(size)))
+
+
+@feature("`save` and `load`, neural model (weights)", 25_000)
+def saving(size: int) -> Work:
+    model = bigram.NeuralModel(made_up_names(1000, round(size**0.5)))
+    return lambda: (model.save("model"), bigram.load("model"))
+
+
+def measure(name: str, size: int) -> tuple[float, float]:
+    """The time of the first call, and the peak megabytes of this process or its command."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        time = seconds(FEATURES[name][0](size))
+    users = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    return time, max(resource.getrusage(user).ru_maxrss for user in users) / 1024
+
+
+def import_times() -> None:
+    print_header("new process", "time")
+    for code in "pass", "import engine", "import nn", "import bigram":
+        run = partial(subprocess.check_call, [sys.executable, "-c", code])
+        print_row(f"`{code}`", duration(seconds(run, runs=9)))
+    print_row("`bigram`, the demo", duration(seconds(command(), runs=9)))
+
+
+def main(word: str = "") -> None:
+    print_header("feature (what grows)", "size", "time", "peak MB", "10× size: time", "peak MB")
+    for name, (_, usual) in FEATURES.items():
+        if word in name:
+            cells = []
+            for size in usual, 10 * usual:
+                runs = [in_process("features", "measure", name, size) for _ in range(3)]
+                time, megabytes = map(statistics.median, zip(*runs))
+                cells += duration(time), f"{megabytes:.0f}"
+            print_row(name, f"{usual:,}", *cells)
+    if word in "import":
+        print()
+        import_times()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
