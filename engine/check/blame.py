@@ -1,41 +1,16 @@
-"""Explains a gradient that is wrong although the sampled rules were right."""
+"""Finds the cause of a wrong gradient, and puts it into words."""
 
 import random
-from collections.abc import Callable
 from contextlib import suppress
-from operator import methodcaller
-from typing import Any
 
 from engine import backprop, ops
-from engine.check import rules
+from engine.check import probes, rules
 from engine.check.curve import OUTSIDE
 from engine.check.problem import Problem
 from engine.check.report import GradientError, Row
-from engine.check.totals import Totals
 from engine.value import Value
 
 THOROUGH = 20_000  # the budget for rules, now that one input is known to be affected
-
-ALONE: dict[str, Callable[..., Any]] = {
-    "a + b": lambda a, b: a + b,
-    "a * b": lambda a, b: a * b,
-    "a ** 3": lambda a, b: a**3,
-    "-a": lambda a, b: -a,
-    "a - b": lambda a, b: a - b,
-    "a / b": lambda a, b: a / b,
-} | {
-    f"{operand}.{name}()": lambda a, b, name=name, i=i: methodcaller(name)((a, b)[i])  # type: ignore[misc]
-    for name in ("exp", "log", "sqrt", "tanh", "sigmoid", "relu", "sin", "cos")
-    for i, operand in enumerate("ab")
-}
-SHARED: dict[str, Callable[..., Any]] = {
-    "a + a": lambda a, b: a + a,
-    "a * a": lambda a, b: a * a,
-}
-DIAMONDS: dict[str, Callable[..., Any]] = {
-    "h = a * b; h * b * b + h": lambda a, b: (h := a * b) * b * b + h,
-    "h = a * b; h + h * b * b": lambda a, b: (h := a * b) + h * b * b,
-}
 
 
 def wrong_rule(finding: rules.Finding, order: int = 1) -> GradientError:
@@ -63,7 +38,7 @@ def explain(problem: Problem, row: Row, index: int, rng: random.Random) -> Gradi
         f"backprop gives {row.backprop:.9g}, but the slope is {row.slope}.\n"
     )
     if not problem.native:
-        return GradientError(mismatch + _probe_engine(type(problem.inputs[index]), row), "engine")
+        return GradientError(mismatch + probes.diagnose(type(problem.inputs[index]), row), "engine")
 
     kink = None
     gradients = backprop.gradients(problem.root)
@@ -122,33 +97,4 @@ def _moving_constant(problem: Problem, row: Row, index: int) -> Value | None:
         worst = max(lost, key=lost.__getitem__)
         if lost[worst] > row.error / (2 * len(lost)):
             return worst
-    return None
-
-
-def _probe_engine(kind: Callable[[float], Any], row: Row) -> str:
-    """Another engine's rules cannot be read, so try it on tiny graphs that each show one slip."""
-    for probes, slip in (
-        (ALONE, "that op's rule has {}"),
-        (SHARED, "`=` in place of `+=`, so a value that is used twice keeps only one share"),
-        (DIAMONDS, "no topological order, so a node passes its gradient on before it is complete"),
-    ):
-        for text, probe in probes.items():
-            if failed := _failure(kind, probe):
-                return (
-                    f"Your engine also fails on `{text}` at a = 0.7, b = -1.3: for {failed.input} "
-                    f"it gives {failed.backprop:.9g}, but the slope is {failed.slope}.\n"
-                    f"Likely slip: {slip.format(rules.slip(failed.backprop, failed.slope))}."
-                )
-    return (
-        "Your engine passes on the common ops, on shared values and on the order of the sweep. "
-        f"Look for another op with {rules.slip(row.backprop, row.slope)}; "
-        "an op that sits on its kink; or a .data that cuts the graph."
-    )
-
-
-def _failure(kind: Callable[[float], Any], probe: Callable[..., Any]) -> Row | None:
-    with suppress(Exception):  # the engine need not have this op
-        inputs = [kind(0.7), kind(-1.3)]
-        totals = Totals(Problem(lambda: probe(*inputs), inputs, ["a", "b"]))
-        return next((row for row in map(totals.single, (0, 1)) if not row.passed), None)
     return None

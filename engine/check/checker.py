@@ -89,12 +89,14 @@ def _check_second_order(
             return blame.wrong_rule(finding, order=2)
     indexes = range(len(problem.inputs))
     if len(indexes) <= WHOLE_HESSIAN:
-        mixes = [(problem.names[index], {index: 1.0}) for index in indexes]
+        mixes = [(f"df/d{problem.names[index]}", {index: 1.0}) for index in indexes]
     else:
-        mixes = [("random mix", {i: rng.uniform(0.5, 1) * rng.choice((-1, 1)) for i in indexes})]
+        mixes = [
+            ("a mix of gradients", {i: rng.uniform(0.5, 1) * rng.choice((-1, 1)) for i in indexes})
+        ]
     for name, weights in mixes:
         if error := _check(problem.derivative(name, weights), report, rng):
-            error.args = (f"at order 2, where f stands for the first derivative, {error}",)
+            error.args = (f"at order 2, {error}",)
             return error
     return None
 

@@ -1,7 +1,8 @@
 """A function of one number, sampled on a ladder of steps to either side of a point."""
 
-from collections.abc import Callable
-from math import isfinite, log2, nan, ulp
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from math import inf, isfinite, log2, nan, ulp
 
 from engine.op import UNDEFINED
 
@@ -45,3 +46,17 @@ class Curve:
         offset = side * self.step(rung)
         run = (self.x + offset) - self.x  # the step as it was really taken, after rounding
         return self.change(offset) / run if run else nan
+
+    @cached_property
+    def sides(self) -> list[int]:
+        """The sides on which f is defined: one only, at the edge of its domain."""
+        return [s for s in (-1, 1) if all(isfinite(self.quotient(s, rung)) for rung in range(3))]
+
+    def rise(self, rung: int) -> float:
+        """The most that f changes over a rung's step."""
+        return largest(self.change(side * self.step(rung)) for side in self.sides)
+
+
+def largest(numbers: Iterable[float]) -> float:
+    """The largest size among the numbers, where NaN counts as infinite."""
+    return max(abs(number) if number == number else inf for number in numbers)

@@ -2,19 +2,20 @@
 
 A short step suffers from rounding, a long one from the bend of the curve. So start where the
 change of f is lost in rounding, and lengthen the step for as long as rounding alone explains how
-the estimates differ. Coming from below, the step never leaps over a kink, a wave or a domain's edge.
+the estimates differ. Coming from below, it leaps over no kink, wave or edge of a domain.
 """
 
-from dataclasses import dataclass
-from math import inf, isfinite, nan, ulp
+from dataclasses import dataclass, replace
+from math import inf, nan, ulp
 
-from engine.check.curve import Curve
+from engine.check.curve import Curve, largest
 from engine.check.roughness import roughness
 
 __tracebackhide__ = True
 
 PRECISION = 1e-9  # no bound is tighter than this share of the slope
-COARSE = 1e-7  # a bound wider than this share may come from noise that was underrated
+COARSE = 1e-6  # a bound wider than this share may come from noise that was underrated
+PLATEAU = 1e-10  # f is meant to be flat if it stays so over a step this long
 VISIBLE = 16  # a change of f counts once it is this many times the noise
 
 
@@ -27,6 +28,7 @@ class Slope:
     error: float
     step: float = nan
     trouble: str = ""  # why there is no slope, if there is none
+    rough: bool = False  # whether noise or a kink may have kept the step short
 
     @property
     def value(self) -> float:
@@ -65,94 +67,86 @@ def measure(curve: Curve, noise: float, claim: float, slack: float = 0.0) -> Slo
     """
     noise = max(noise, ulp(curve.height))
     for _ in range(4):
-        slope, rough_rungs = _climb(curve, noise, slack)
-        if slope.trouble:
-            jump = _largest([curve.change(side * curve.unit) for side in (-1, 1)])
-            found = roughness(curve, range(curve.top), max(noise, jump / 64), 0.0)
-        elif slope.admits(claim):
-            found = roughness(curve, rough_rungs, noise, slope.error)
-        else:
-            found = roughness(curve, _doubts(curve, slope, claim), noise, slope.distance(claim))
-        if not found:
+        slope = _estimate(curve, noise)
+        slope = replace(slope, error=slope.error + slack)
+        noise = _hidden_noise(curve, noise, slope, claim)
+        if not noise:
             break
-        noise = found
     return slope
 
 
-def _doubts(curve: Curve, slope: Slope, claim: float) -> range:
-    """The rungs up to the last whose quotients favour the claim, as they do above a staircase."""
-    if not slope.value:  # perhaps the flat top of one wide stair
-        return range(curve.top)
-    last, gap = 0, slope.distance(claim)
-    for rung in range(curve.rung_of(slope.step), curve.nearby + 1):
-        slopes = _extrapolate(curve, [-1, 1], rung)[0]
-        if any(abs(one - claim) < 0.75 * gap for one in slopes):
-            last = rung + 3
-    return range(last)
-
-
-def _climb(curve: Curve, noise: float, slack: float) -> tuple[Slope, range]:
-    """The best estimate on the ladder, and the rungs at which noise may have ended the climb."""
-    sides = [side for side in (-1, 1) if isfinite(_extrapolate(curve, [side], 0)[1])]
-    if not sides:
-        return Slope(nan, nan, inf, trouble="f is undefined on both sides of the point"), range(0)
-
-    def rise(rung: int) -> float:
-        return _largest([curve.change(side * curve.step(rung)) for side in sides])
-
+def _estimate(curve: Curve, noise: float) -> Slope:
+    """Find the rung at which f begins to move, and climb from there."""
+    if not curve.sides:
+        return Slope(nan, nan, inf, trouble="the result is undefined on both sides of the point")
+    rise = curve.rise
     if rise(0) > VISIBLE * noise and rise(2) < 5 * rise(0):  # a line would rise 16 times as far
-        what = "jumps by" if rise(2) < 2 * rise(0) else "is infinitely steep: at once it moves by"
-        return Slope(nan, nan, inf, trouble=f"f {what} {rise(0):.3g}"), range(0)
-
-    first = 0  # the first rung at which f visibly moves, found in long strides and then short ones
+        what = f"jumps by {rise(0):.3g}" if rise(2) < 2 * rise(0) else "is infinitely steep"
+        return Slope(nan, nan, inf, trouble=f"the result {what}")
+    first = 0
     for stride in (4, 1):
         while first + stride <= curve.top + 1 and rise(first + stride - 1) <= VISIBLE * noise:
             first += stride
     if first > curve.top:
         step = min(abs(curve.x) or 1.0, 1.0)
-        return Slope(0.0, 0.0, 2 * VISIBLE * noise / step + slack, step), range(0)
+        return Slope(0.0, 0.0, 2 * VISIBLE * noise / step, step)
     if first and not rise(first - 1):  # a flat stretch may be a tail that was rounded away
-        noise = max(noise, ulp(min(rise(first), 1.0)))
+        noise = max(noise, ulp(min(rise(first + 1), 1.0)))
+    return _climb(curve, noise, first)
 
-    best = Slope(nan, nan, inf, trouble="f is too large to take differences of")
-    least, rough_rungs = inf, range(0)
+
+def _climb(curve: Curve, noise: float, first: int) -> Slope:
+    """The estimate with the least error, among the rungs below the one where the curve bends."""
+    best = Slope(nan, nan, inf, trouble="the result is too large to take differences of")
     for rung in range(max(first - 3, 0), curve.top):
-        slopes, drift = _extrapolate(curve, sides, rung)
-        rounding = 3 * noise / curve.step(rung) + 4 * ulp(_largest(slopes))
-        bends = drift == inf or drift > 4 * rounding
-        error = 2 * rounding + (8 if bends else 2) * drift
-        if error > least and not bends and rung > first + 2 and error > 2 * least:
+        slopes, drift = _extrapolate(curve, rung)
+        rounding = 3 * (noise + ulp(curve.rise(rung))) / curve.step(rung)
+        bends = not drift <= 4 * rounding < inf
+        if bends and not best.trouble:
+            return replace(best, rough=not _keeps_bending(curve, rung))
+        floor = PRECISION * largest(slopes)
+        error = max(2 * rounding + (8 if bends else 2) * drift, floor)
+        if error < best.error:
+            best = Slope(slopes[0], slopes[-1], error, curve.step(rung), rough=bends)
+        if bends or error == floor or error > 2 * best.error and rung > first + 2:
             break
-        floor = PRECISION * _largest(slopes)
-        if error < least and not (bends and least < inf):
-            least = error
-            best = Slope(slopes[0], slopes[-1], max(error, floor) + slack, curve.step(rung))
-        if bends:
-            if best.error > COARSE * abs(best.value) > 0 and not _keeps_bending(curve, sides, rung):
-                rough_rungs = range(max(rung - 1, 0), rung + 4)
-            break
-        if error <= floor:
-            break
-    return best, rough_rungs
+    return best
 
 
-def _extrapolate(curve: Curve, sides: list[int], rung: int) -> tuple[list[float], float]:
+def _extrapolate(curve: Curve, rung: int) -> tuple[list[float], float]:
     """Each side's slope, and the most that one of them drifts on the next rung.
 
-    A quotient's error is nearly proportional to its step, so two of them can cancel it (Richardson).
+    A quotient's error is nearly proportional to its step, so two can cancel it (Richardson).
     """
     slopes, drifts = [], []
-    for side in sides:
+    for side in curve.sides:
         near, middle, far = (curve.quotient(side, rung + higher) for higher in range(3))
         slopes.append(near + (near - middle) / 3)
         drifts.append(slopes[-1] - (middle + (middle - far) / 3))
-    return slopes, _largest(drifts)
+    return slopes, largest(drifts)
 
 
-def _keeps_bending(curve: Curve, sides: list[int], rung: int) -> bool:
-    """The drift from a bend grows with the step. That from noise shrinks."""
-    return _extrapolate(curve, sides, rung + 3)[1] > 16 * _extrapolate(curve, sides, rung + 1)[1]
+def _keeps_bending(curve: Curve, rung: int) -> bool:
+    """The drift from a smooth bend grows with the step. That from noise or a kink shrinks."""
+    return _extrapolate(curve, rung + 3)[1] > 16 * _extrapolate(curve, rung + 1)[1]
 
 
-def _largest(numbers: list[float]) -> float:
-    return max(abs(number) if number == number else inf for number in numbers)
+def _hidden_noise(curve: Curve, noise: float, slope: Slope, claim: float) -> float:
+    """Noise above the known level, looked for only where it could change the verdict; else 0."""
+    if slope.trouble:  # a jump may be one stair of many: look for others, well clear of it
+        jump = curve.rise(0) if curve.sides else inf
+        return roughness(curve, range(3, curve.nearby), max(noise, jump / 64), 0.0)
+    reached = max(curve.rung_of(slope.step), 0)
+    if slope.admits(claim):  # noise may have ended the climb early, with a bound that passes all
+        plateau = slope.value == claim == 0 and slope.step > PLATEAU
+        if plateau or not slope.rough or slope.error <= COARSE * abs(slope.value):
+            return 0.0
+        gap = min(slope.error, 10 * COARSE * abs(claim))
+        return roughness(curve, range(reached, max(reached + 4, 8)), noise, gap)
+    # The steps may all have stayed on one stair. Then longer ones favour the claim.
+    gap, last = slope.distance(claim), -3
+    for rung in range(reached, curve.nearby + 1):
+        slopes = _extrapolate(curve, rung)[0]
+        if not slope.value or any(abs(one - claim) < 0.75 * gap for one in slopes):
+            last = rung
+    return roughness(curve, range(last + 3), noise, gap)

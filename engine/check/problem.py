@@ -42,7 +42,7 @@ class Problem:
     def __init__(self, call: Callable[[], Any], inputs: list[Any], names: list[str]) -> None:
         self.call, self.inputs, self.names = call, inputs, names
         self.point = [float(value.data) for value in inputs]
-        self.root = call()
+        self.root = self.run(dict(enumerate(self.point)))  # on floats, as every later run is
         self.height = _number(self.root)
         if isinstance(self.root, numbers.Real):
             self.root = Value(self.height)
@@ -81,7 +81,7 @@ class Problem:
         return Backprop(gradients, [blind.get(value, 0.0) for value in self.inputs], noise)
 
     def derivative(self, name: str, weights: dict[int, float]) -> "Problem":
-        """A weighted sum of gradients as a new problem. Its own gradients are second derivatives."""
+        """A weighted sum of gradients as a new problem, whose gradients are second derivatives."""
         chosen = [self.inputs[index] for index in weights]
 
         def call() -> Any:
@@ -90,7 +90,7 @@ class Problem:
                 return 0.0
             return ops.dot(weights.values(), backprop.grad(result, chosen))
 
-        return Problem(call, self.inputs, [f"{name}, {other}" for other in self.names])
+        return Problem(call, self.inputs, [f"{other} (in {name})" for other in self.names])
 
 
 def _number(result: Any) -> float:

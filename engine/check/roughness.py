@@ -32,24 +32,23 @@ def roughness(curve: Curve, rungs: range, known: float, gap: float) -> float:
         if rung > curve.nearby or least > ceiling:
             break
         for side in (-1, 1):
-            stair = _stair(curve, side * step, side * 4 * step, least)
+            stair = _stair(curve, 3 * side * step, 2 * step, least)
             if stair < ceiling:
                 highest = max(highest, stair)
     return highest
 
 
-def _stair(curve: Curve, start: float, end: float, least: float) -> float:
-    """Zoom in on the least straight part of a stretch. What is left of its bend, if over `least`."""
+def _stair(curve: Curve, middle: float, half: float, least: float) -> float:
+    """Zoom in on the least straight part of a stretch: the bend that is left, if over `least`."""
 
     def bend(middle: float, half: float) -> float:
         before, at, after = (curve.change(middle + side * half) for side in (-1, 0, 1))
         size = abs((after - at) - (at - before))
         return size if size > max(least, ORDINARY * abs(at)) else 0.0
 
-    middle, half = (start + end) / 2, abs(end - start) / 2
-    for _ in range(30):
-        if half < 4 * curve.unit or not bend(middle, half):
+    for _ in range(45):  # by then a kink has sunk into the rounding, and floats still have room
+        if half <= curve.unit or not bend(middle, half):
             break
         half /= 2
         middle = max((middle, middle - half, middle + half), key=lambda place: bend(place, half))
-    return bend(middle, half) if half % curve.unit == 0 else 0.0
+    return bend(middle, half)

@@ -12,7 +12,7 @@ from engine.check.curve import OUTSIDE, Curve
 from engine.check.differences import Slope, measure
 from engine.check.problem import Problem
 from engine.check.totals import Totals
-from engine.op import UNDEFINED
+from engine.op import UNDEFINED, Real
 from engine.value import Value, make_node
 
 __tracebackhide__ = True
@@ -70,11 +70,8 @@ def sample(candidates: list[Edge], budget: int, rng: random.Random) -> Iterator[
     An edge costs as much as its node has operands. The kinds share the `budget`.
     """
     kinds: dict[object, list[tuple[Edge, int]]] = defaultdict(list)
-    last, inputs = None, ()
     for node, position in candidates:
-        if node is not last:
-            last, inputs = node, node.inputs  # type: ignore[assignment]
-        x, width = inputs[position], len(inputs)
+        x, width = node.inputs[position], len(node.inputs)
         kinds[node.op, position if width <= 4 else None, x > 0, x < 0].append(
             ((node, position), width)
         )
@@ -100,11 +97,11 @@ def first_order(node: Value, position: int) -> Finding:
 
 def second_order(node: Value, position: int, rng: random.Random) -> Finding | None:
     """Run the rule on Values, and check how its partials change with one operand."""
-    operands = list(node.inputs)
+    operands: list[Real] = list(node.inputs)
     varying = [other for _, other in edges([node])]
     leaves = [Value(operands[other]) for other in varying]
     for other, leaf in zip(varying, leaves):
-        operands[other] = leaf  # type: ignore[call-overload]
+        operands[other] = leaf
     weights = {index: rng.uniform(0.5, 1) if leaves[1:] else 1.0 for index in range(len(leaves))}
     try:
         alone = Problem(lambda: node.op(*operands), leaves, [""] * len(leaves))

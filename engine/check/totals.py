@@ -6,7 +6,7 @@ from math import fsum, isfinite
 from statistics import median
 
 from engine.check import graphs
-from engine.check.curve import Curve
+from engine.check.curve import Curve, largest
 from engine.check.differences import measure
 from engine.check.problem import Problem, restoring
 from engine.check.report import Row
@@ -108,8 +108,7 @@ class Totals:
         def mismatch(half: Direction) -> float:
             curve = Curve(lambda u: self.problem.evaluate(self._moves(half, u)), 0.0, 0.0)
             quotient = (curve.change(step) - curve.change(-step)) / (2 * step)
-            gap = abs(quotient - self._claim(half))
-            return gap if gap == gap else float("inf")
+            return largest([quotient - self._claim(half)])
 
         while len(direction) > 1:
             direction = max(_halves(direction), key=mismatch)
