@@ -77,6 +77,7 @@ def main() -> None:
     report("draw, unfolded", picture, tree(50), "0.1 s")
     report("draw, unfolded", picture, tree(500), limit=500)
     report("explain, 500 steps, unfolded", page, tree(502), "1 s, 1 MB", limit=502)
+    report("explain, 500 steps in a chain", page, chain(334), "1 s, 1 MB", limit=335)
     report("explain, 5,000 steps, unfolded", page, tree(5002), "a quick refusal", limit=5002)
     report("explain, 5,000 steps, folded", page, tree(5002))
     report("steps, as sentences", sentences, tree(10_000))

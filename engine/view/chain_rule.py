@@ -1,5 +1,6 @@
 """steps(y): the backward pass as data, one use of the chain rule at a time."""
 
+import html
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -70,6 +71,9 @@ class Steps(list[Step]):
             gap = f"   …  {counted(left_out, 'more step')}: loop over the list to see them all"
             lines.insert(1 + MOST_ROWS // 2, gap)
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:  # a notebook would wrap the rows of plain text
+        return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
 
 
 def steps(y: Value) -> Steps:

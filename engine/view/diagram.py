@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from math import isfinite, sqrt
 from typing import NamedTuple
 
@@ -22,6 +23,9 @@ FOCUS = "#7a35d6"
 # Blue against orange stays distinct in every common kind of colour blindness.
 POSITIVE, NEGATIVE, NOT_FINITE, ZERO = "#2b8fe8", "#f07c12", "#d6219c", "#8490a0"
 FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # alike in width, so browsers agree with dot
+
+# dot routes an arrow column by column. Past this many in all, a rough layout saves minutes.
+MOST_CURVED = 2000
 
 _LITERAL = {"class": "constant", "style": "dashed", "fontcolor": FAINT, "margin": "0.08,0.04"}
 _ORDINALS = ("1st", "2nd", "3rd", "4th", "5th", "6th")
@@ -83,7 +87,8 @@ def to_dot(scene: Scene, cells: Mapping[Box, Cell], footnotes: Iterable[str] = (
     )
     dot.attr(nodesep="0.16", ranksep=_gap(scene), fontcolor=FAINT, fontsize="11", labeljust="l")
     # No ordering="in": with frames, it can trip an assertion in dot, which ends the process.
-    dot.attr(nslimit="4", mclimit="0.5")  # bounds the time that a large layout takes
+    if sum(box.column - user.column for box in scene.boxes for user in box.users) > MOST_CURVED:
+        dot.attr(splines="line", nslimit="0", mclimit="0.01")
     dot.attr("node", color=LINE, margin="0.07,0.04", width="0", height="0")
     dot.attr("edge", arrowsize="0.7")
 
@@ -94,7 +99,10 @@ def to_dot(scene: Scene, cells: Mapping[Box, Cell], footnotes: Iterable[str] = (
     for box in unframed + framed[::-1]:  # inside a frame, dot stacks them from the bottom up
         frames[box.around].node(box.id, _label(scene, box, cells.get(box)), **_look(scene, box))
         for index, text in _literals(scene, box).items():
-            frames[box.around].node(f"{box.id}_{index}", text, **_LITERAL)
+            # Beside the other operands, so that it does not stretch a frame over their column.
+            beside = (arrow.source.around for arrow in scene.arrows_into[box])
+            region = reduce(Region.shared_with, beside, box.around)
+            frames[region].node(f"{box.id}_{index}", text, **_LITERAL)
     for region in sorted(frames, key=lambda region: -region.depth):
         (frames[region.parent] if region.parent else dot).subgraph(frames[region])
     for box in scene.boxes:
@@ -105,9 +113,10 @@ def to_dot(scene: Scene, cells: Mapping[Box, Cell], footnotes: Iterable[str] = (
 
 
 def _gap(scene: Scene) -> str:
-    """Inches between columns. Fully connected layers need room for their arrows to cross."""
-    crowded = sum(len(box.users) for box in scene.boxes) > 2 * len(scene.boxes)
-    return "1.2" if crowded else "0.36"
+    """Inches between columns: room for fully connected layers to cross, and less if many."""
+    if sum(len(box.users) for box in scene.boxes) > 2 * len(scene.boxes):
+        return "1.2"
+    return "0.65" if max(box.column for box in scene.boxes) <= 6 else "0.42"
 
 
 def _frame(scene: Scene, region: Region, place: int) -> graphviz.Digraph:
@@ -122,7 +131,7 @@ def _look(scene: Scene, box: Box) -> dict[str, str]:
     node = box.nodes[0]
     if box.folded:
         look = {"class": "folded", "shape": "box3d", "style": "filled", "fillcolor": FOLDED}
-        look["margin"] = "0.09,0.08"
+        look["margin"] = "0.12,0.08"
     elif node.op is None:
         look = {"class": "input", "style": "filled", "fillcolor": INPUT}
     elif node.op is ops.DETACH:

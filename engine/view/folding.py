@@ -76,9 +76,14 @@ class Folding:
         for unit, around in plan.top.units(opened):
             self._place(unit, around)
         self.boxes += [self.earlier] * bool(self.earlier.nodes)
+        for box in self.boxes:
+            if box.closed and len(box.closed.nodes) == len(box.nodes):
+                box.kind = "group"  # also for a bundle that nothing else has joined
+            else:
+                box.closed = None
         self._place_leaves()
         for box in self.boxes:
-            if len(box.nodes) == 1 and box.kind != "group":
+            if len(box.nodes) == 1 and not box.closed:
                 box.kind = "node"
 
     def _find_descendants(self, focus: Value) -> None:
@@ -118,17 +123,17 @@ class Folding:
         picked = not self._picked.isdisjoint(_nodes_of(unit))
         if not picked and (bundle := self._bundle_for(users)):
             return bundle
-        column = 1 + max((user.column for user in users), default=0)
+        column = _column_before(users)
         is_full = column >= self.plan.columns or len(self.boxes) >= self.plan.limit - 1
         if is_full and users and unit is not self.plan.focus and unit not in self._beside_focus:
+            self.earlier.column = max(self.earlier.column, column)
             return self.earlier
+        closed = unit if isinstance(unit, Region) else None
+        box = Box("group" if closed else "node", around, closed, column=column)
         if not picked:
-            box = self._bundles[frozenset(users)] = Box("more", around)
-        else:
-            box = Box("group", around, unit) if isinstance(unit, Region) else Box("node", around)
-            if unit not in self._beside_focus:
-                self._picked.update(self._pick(unit))
-        box.column = column
+            box.kind, self._bundles[frozenset(users)] = "more", box
+        elif unit not in self._beside_focus:
+            self._picked.update(self._pick(unit))
         self.boxes.append(box)
         return box
 
@@ -189,7 +194,11 @@ class Folding:
     def _box_of_leaves(self, leaves: list[Value]) -> Box:
         users = set[Box]().union(*(self._users[leaf] for leaf in leaves))
         kind: Kind = "leaves" if all(user.folded for user in users) else "more"
-        return Box(kind, self.plan.top, nodes=leaves, outputs=leaves, users=users)
+        return Box(kind, self.plan.top, None, leaves, leaves, users, _column_before(users))
+
+
+def _column_before(users: set[Box]) -> int:
+    return 1 + max((user.column for user in users), default=0)
 
 
 def _nodes_of(unit: Value | Region) -> list[Value]:

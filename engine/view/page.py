@@ -18,7 +18,7 @@ from engine.view.layout import NOTEBOOK_DPI, render
 from engine.view.scene import LIMIT, WIDE, Scene
 from engine.view.story import Story
 
-NOTEBOOK_WIDTH, CONTROLS_HEIGHT = 900, 250  # in pixels
+NOTEBOOK_WIDTH, CONTROLS_HEIGHT = 900, 268  # in pixels
 MOST_STATIC_ROWS = 100
 _NEEDLESS = re.compile(
     r' (xml:space|font-family|fill|fill-opacity|stroke)="[^"]*"| text-anchor="start"'

@@ -13,7 +13,7 @@ from engine.view.regions import Region, find_regions
 from engine.view.text import counted
 
 LIMIT, WIDE = 60, 8
-MOST_ARROWS = 2000
+MOST_ARROWS = 1000
 BOXES_PER_COLUMN = 7  # so the default limit allows eight columns, which fit a notebook
 
 

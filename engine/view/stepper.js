@@ -78,7 +78,8 @@ function showNarration(frame) {
   });
   byId("sentence").replaceChildren(...clauses);
   byId("sample").textContent = frame.sample ? `For example: ${frame.sample}` : "";
-  byId("why").textContent = asking ? "" : (frame.why ?? "");
+  const why = asking ? [] : (frame.why ?? "").split(/(Why \S+\?)/);
+  byId("why").replaceChildren(...why.map((text, index) => (index % 2 ? element("b", text) : text)));
   byId("verdict").textContent = (quiz && verdicts.get(position)) || "";
   const notes = (asking ? [] : (frame.notes ?? [])).map(([heading, text]) => {
     const note = element("p", text);
@@ -109,6 +110,8 @@ function showContributions(frame, cells) {
   });
   byId("inspected").textContent = id ? `Gradient of ${titles[id]}` : "";
   byId("gifts").replaceChildren(...items);
+  const latest = items.findLast((item) => !item.className);
+  if (latest) byId("gifts").scrollTop = latest.offsetTop - items[0].offsetTop;
   const complete = items.every((item) => !item.className);
   const sum = (cells[id]?.[0] ?? "0").replace("grad ", "");
   let total = `${complete ? "sum" : "so far"}: ${sum}`;
@@ -277,6 +280,12 @@ stage.addEventListener("wheel", (event) => {
 }, { passive: false });
 
 // ---- Buttons and keys
+
+// A notebook's theme need not be the system's. Bright text around the frame means a dark one.
+if (window.frameElement) {
+  const [red, green, blue] = (getComputedStyle(frameElement).color.match(/[\d.]+/g) ?? []).map(Number);
+  document.documentElement.style.colorScheme = red + green + blue > 384 ? "dark" : "light";
+}
 
 function switchTheme() {
   const style = document.documentElement.style;

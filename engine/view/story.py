@@ -126,7 +126,11 @@ class Story:
         frame.clauses = replace(step, before=before, after=after).clauses()
         if isfinite(after):
             ask = f"What is {plain(frame.clauses[0])} after this step?"
-            frame.question = [*frame.clauses[:2], [("", " = ?")]], ask, after
+            frame.question = (
+                [*frame.clauses[:2], [("target", f"      ({number(before)} → ?)")]],
+                ask,
+                after,
+            )
         return frame
 
     def _all_at_once(self, box: Box, by_arrow: dict[Arrow, list[Step]], steps: list[Step]) -> Frame:

@@ -132,6 +132,12 @@ def test_the_theme_follows_the_system_and_the_button(page, visit, expect):
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
 
 
+def test_the_theme_follows_a_dark_notebook(page, visit, expect):
+    visit(f'<meta charset="utf-8"><body style="color: #eee">{explain(used_twice())._repr_html_()}')
+    body = page.locator("iframe").content_frame.locator("body")
+    expect(body).to_have_css("background-color", "rgb(21, 25, 31)")
+
+
 def test_two_steppers_on_one_page_keep_apart(page, visit, expect):
     visit('<meta charset="utf-8">' + explain(used_twice())._repr_html_() * 2)
     first, second = (page.locator("iframe").nth(index).content_frame for index in range(2))

@@ -105,9 +105,16 @@ def test_bad_options_are_explained(options, message):
         draw(y, **options)
 
 
+def test_only_a_view_with_very_many_long_arrows_draws_them_straight():
+    x = Value(1.0)
+    small, large = (sum(x * 0.5 for _ in range(terms)) for terms in (25, 150))
+    assert "splines" not in draw(small).source
+    assert "splines=line" in draw(large, limit=400).source
+
+
 def test_a_view_that_is_too_large_is_refused():
     y = engine.sum(Value(1.0) for _ in range(3000))
-    with pytest.raises(ValueError, match="2,000 is the most.*focus="):
+    with pytest.raises(ValueError, match="1,000 is the most.*focus="):
         explain(y, limit=5000, wide=5000)
 
 

@@ -97,6 +97,10 @@ def test_the_table_lines_up_and_a_long_one_shows_its_ends():
     assert len({line.index("+=") for line in lines if "+=" in line}) == 1
 
 
+def test_the_table_is_text_in_a_notebook():
+    assert "(&lt;s&gt;).grad" in steps(-Value(1.0, "<s>"))._repr_html_()
+
+
 def names_of(found):
     return [str(step).partition(".grad +=")[0] for step in found]
 
