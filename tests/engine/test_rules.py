@@ -175,7 +175,7 @@ def test_errors_come_at_the_line_and_name_the_cause(function, at, error, message
         (lambda x: (-2) ** x, 2, r"\(-2\) \*\* 2"),
         (lambda x: x * 1e300 * 2 + 1, 1e10, r"1e\+10 \* 1e\+300"),
         (lambda x: relu(x * inf - inf), 1, r"1 \* inf"),
-        (lambda x: logsumexp([engine.mean([x * inf - inf]), x]), 1, r"1 \* inf"),
+        (lambda x: engine.mean([x * inf - inf, x]), 1, r"1 \* inf"),
         (lambda x: x * 1e200 * 1e200, 1e-300, "overflows"),
         (lambda x: x ** (-x).detach() + (x - 1).sqrt(), 1, r"sqrt\(0\)"),
     ],
