@@ -44,6 +44,7 @@ class Story:
             self._steps[step.node].append(step)
         self._largest = largest_gradient(scene, self.gradients)
         self._so_far: defaultdict[Value, float] = defaultdict(float)
+        self._awaited = Counter(step.operand for step in steps)
         self._reached: set[Box] = set()
         self._working = [box for box in scene.boxes if box.nodes[0].rank != 0.0]
 
@@ -125,12 +126,9 @@ class Story:
         after = self._so_far[step.operand]
         frame.clauses = replace(step, before=before, after=after).clauses()
         if isfinite(after):
+            blank = [("target", f"      ({number(before)} → ?)")]
             ask = f"What is {plain(frame.clauses[0])} after this step?"
-            frame.question = (
-                [*frame.clauses[:2], [("target", f"      ({number(before)} → ?)")]],
-                ask,
-                after,
-            )
+            frame.question = [*frame.clauses[:2], blank], ask, after
         return frame
 
     def _all_at_once(self, box: Box, by_arrow: dict[Arrow, list[Step]], steps: list[Step]) -> Frame:
@@ -162,6 +160,9 @@ class Story:
         for step in steps:
             shares[step.operand] += step.local * step.upstream
             self._so_far[step.operand] += step.local * step.upstream
+            self._awaited[step.operand] -= 1
+            if not self._awaited[step.operand]:  # a sum in another order may round differently
+                self._so_far[step.operand] = self.gradients[step.operand]
         if len(shares) > 1:
             gift = f"{span(list(shares.values()))} to {len(shares):,} nodes"
         elif len(steps) > 1:

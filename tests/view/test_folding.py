@@ -163,7 +163,7 @@ def tangle(rng):
     return engine.sum(pool[-rng.randint(1, 12) :])
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), 3225, 4861])  # the last two have sums that cancel
 def test_any_folding_keeps_every_node_and_ends_at_the_real_gradients(seed):
     rng = random.Random(seed)
     y = tangle(rng)
