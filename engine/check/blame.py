@@ -10,6 +10,8 @@ from engine.check.problem import Problem
 from engine.check.report import GradientError, Row
 from engine.value import Value
 
+__tracebackhide__ = True
+
 THOROUGH = 20_000  # the budget for rules, now that one input is known to be affected
 
 
@@ -87,7 +89,8 @@ def _moving_constant(problem: Problem, row: Row, index: int) -> Value | None:
     """A leaf or constant that follows the input, enough to account for much of the mismatch."""
     gradients, step = backprop.gradients(problem.root), row.slope.step
     with suppress(*OUTSIDE):
-        moved = problem.run({index: problem.point[index] + step})
+        with problem.moved({index: problem.point[index] + step}):
+            moved = problem.call()
         twins = backprop.nodes(moved) if isinstance(moved, Value) else []
         lost = {
             node: abs(gradient * (twin.data - node.data) / step)

@@ -6,6 +6,7 @@ the estimates differ. Coming from below, it leaps over no kink, wave or edge of 
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import inf, nan, ulp
 
 from engine.check.curve import Curve, largest
@@ -16,6 +17,7 @@ __tracebackhide__ = True
 PRECISION = 1e-9  # no bound is tighter than this share of the slope
 COARSE = 1e-6  # a bound wider than this share may come from noise that was underrated
 PLATEAU = 1e-10  # f is meant to be flat if it stays so over a step this long
+SPARSE = 0.2  # floats further apart than this cannot trace a sine
 VISIBLE = 16  # a change of f counts once it is this many times the noise
 
 
@@ -104,6 +106,10 @@ def _climb(curve: Curve, noise: float, first: int) -> Slope:
         bends = not drift <= 4 * rounding < inf
         if bends and not best.trouble:
             return replace(best, rough=not _keeps_bending(curve, rung))
+        if bends and curve.unit > SPARSE:
+            return replace(
+                best, trouble="the result turns faster than floats this large can follow"
+            )
         floor = PRECISION * largest(slopes)
         error = max(2 * rounding + (8 if bends else 2) * drift, floor)
         if error < best.error:
@@ -128,14 +134,15 @@ def _extrapolate(curve: Curve, rung: int) -> tuple[list[float], float]:
 
 def _keeps_bending(curve: Curve, rung: int) -> bool:
     """The drift from a smooth bend grows with the step. That from noise or a kink shrinks."""
-    return _extrapolate(curve, rung + 3)[1] > 16 * _extrapolate(curve, rung + 1)[1]
+    drifts = [_extrapolate(curve, rung + higher)[1] for higher in range(4)]
+    return all(4 * lower < upper for lower, upper in pairwise(drifts))
 
 
 def _hidden_noise(curve: Curve, noise: float, slope: Slope, claim: float) -> float:
     """Noise above the known level, looked for only where it could change the verdict; else 0."""
-    if slope.trouble:  # a jump may be one stair of many: look for others, well clear of it
+    if slope.trouble:  # a jump may be one stair of many: look for others
         jump = curve.rise(0) if curve.sides else inf
-        return roughness(curve, range(3, curve.nearby), max(noise, jump / 64), 0.0)
+        return roughness(curve, range(1, curve.nearby), max(noise, jump / 64), 0.0)
     reached = max(curve.rung_of(slope.step), 0)
     if slope.admits(claim):  # noise may have ended the climb early, with a bound that passes all
         plateau = slope.value == claim == 0 and slope.step > PLATEAU

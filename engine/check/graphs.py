@@ -10,8 +10,11 @@ from engine import backprop, ops
 from engine.op import UNDEFINED
 from engine.value import Value
 
+__tracebackhide__ = True
+
+SUMS = (ops.SUM, ops.MEAN, ops.DOT)
 # Rounding cannot hide these for good: a long enough step brings out their slope.
-POLYNOMIAL = (ops.MUL, ops.SUM, ops.MEAN, ops.DOT)
+POLYNOMIAL = (ops.MUL, *SUMS)
 
 
 def is_value(thing: Any) -> bool:
@@ -39,6 +42,15 @@ def rounding(terms: Iterable[tuple[float, float | None]]) -> float:
     """How far a result may be off, from each number in it and the result's slope by that number."""
     errors = (ulp(number) * abs(slope or 0.0) for number, slope in terms)
     return fsum(filter(isfinite, errors))
+
+
+def noise(graph: list[Any]) -> float:
+    """The rounding in a result, just after its `backward()`."""
+    terms = [(node.data, node.grad) for node in graph]
+    for node in graph:
+        if isinstance(node, Value) and node.op in SUMS:  # their running totals are no nodes
+            terms += zip(node.inputs, (slope * node.grad for slope in partials(node)))
+    return rounding(terms)
 
 
 def partials(node: Value) -> list[Any]:

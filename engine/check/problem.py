@@ -42,7 +42,8 @@ class Problem:
     def __init__(self, call: Callable[[], Any], inputs: list[Any], names: list[str]) -> None:
         self.call, self.inputs, self.names = call, inputs, names
         self.point = [float(value.data) for value in inputs]
-        self.root = self.run(dict(enumerate(self.point)))  # on floats, as every later run is
+        with self.moved(dict(enumerate(self.point))):  # on floats, as every later call is
+            self.root = call()
         self.height = _number(self.root)
         if isinstance(self.root, numbers.Real):
             self.root = Value(self.height)
@@ -52,19 +53,21 @@ class Problem:
         """Whether the graph is this engine's, so that its rules can be read."""
         return isinstance(self.root, Value)
 
-    def run(self, moves: dict[int, float]) -> Any:
-        """The result with the inputs at these indexes moved to these numbers."""
+    @contextmanager
+    def moved(self, moves: dict[int, float]) -> Iterator[None]:
+        """Hold the inputs at these indexes at these numbers."""
         try:
             for index, number in moves.items():
                 self.inputs[index].data = number
-            return self.call()
+            yield
         finally:
             for index in moves:
                 self.inputs[index].data = self.point[index]
 
     def evaluate(self, moves: dict[int, float]) -> float:
-        """As `run`, but only the number."""
-        return _number(self.run(moves))
+        """The result's number after these moves."""
+        with self.moved(moves):
+            return _number(self.call())  # read it now, as the result may be an input itself
 
     def backprop(self) -> Backprop:
         """Run the engine's own `backward()` from zeroed gradients, and leave no trace of it."""
@@ -74,7 +77,7 @@ class Problem:
                 node.grad = 0.0
             self.root.backward()
             gradients = [float(value.grad) for value in self.inputs]
-            noise = graphs.rounding((node.data, node.grad) for node in graph)
+            noise = graphs.noise(graph)
         if not self.native:
             return Backprop(gradients, [0.0] * len(gradients), noise)
         blind = graphs.blind_spots(self.root, noise)
@@ -109,7 +112,8 @@ def gather(
     def enrol(thing: Any, name: str, convert: bool) -> Any:
         if not graphs.is_value(thing):
             if isinstance(thing, Iterable) and not isinstance(thing, (str, bytes, dict)):
-                return [enrol(part, f"{name}[{i}]", convert) for i, part in enumerate(thing)]
+                parts = [enrol(part, f"{name}[{i}]", convert) for i, part in enumerate(thing)]
+                return _like(thing, parts)
             if not convert:
                 raise TypeError(f"wrt takes Values, such as model.parameters(), got {thing!r:.60}")
             thing = Value(as_number(thing))
@@ -129,6 +133,15 @@ def gather(
     if not any(isfinite(value.data) for value, _ in named.values()):
         raise ValueError("no finite input to check: write gradcheck(f, 2.0), or give wrt=params")
     return list(point), [value for value, _ in named.values()], [name for _, name in named.values()]
+
+
+def _like(container: Any, parts: list[Any]) -> Any:
+    """The parts as a list, or as a NumPy array of objects if they came from an array."""
+    if not hasattr(container, "astype"):
+        return parts
+    array = container.astype(object)
+    array[:] = parts
+    return array
 
 
 def _argument_names(f: Callable[..., Any], count: int) -> list[str]:

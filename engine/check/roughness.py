@@ -47,8 +47,9 @@ def _stair(curve: Curve, middle: float, half: float, least: float) -> float:
         return size if size > max(least, ORDINARY * abs(at)) else 0.0
 
     for _ in range(45):  # by then a kink has sunk into the rounding, and floats still have room
-        if half <= curve.unit or not bend(middle, half):
-            break
         half /= 2
         middle = max((middle, middle - half, middle + half), key=lambda place: bend(place, half))
-    return bend(middle, half)
+        if half <= curve.unit or not bend(middle, half):
+            break
+    left = bend(middle, half)
+    return left if left and 3 * left > bend(middle, 2 * half) else 0.0  # or it is still flattening

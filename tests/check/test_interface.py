@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from engine import GradientError, Value, gradcheck, sin
@@ -48,6 +49,12 @@ def test_everything_is_restored(op, breaks_at):
 def test_bad_input(arguments, options, kind, words):
     with pytest.raises(kind, match=words):
         gradcheck(*arguments, **options)
+
+
+def test_an_array_stays_an_array():
+    matrix = np.array([[1, 2], [3, 4]], dtype=np.float32)
+    row = gradcheck(lambda m: (m @ m).sum(), matrix).rows[1]
+    assert (row.input, row.numeric) == ("m[0][1]", 11)
 
 
 def test_the_table():

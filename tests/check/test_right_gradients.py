@@ -24,6 +24,8 @@ AWKWARD = {
     "tiny input, huge output": (lambda x: x + 1e15, 1e-12, 1.0),
     "tiny output": (lambda x: 1e-12 * sin(x), 1.0, 1e-12 * math.cos(1)),
     "cancellation": (lambda x: (x + 1e12) - 1e12 + x * x, 1.0, 3.0),
+    "cancellation in one node": (lambda x: engine.sum([1e14, x, -1e14]), 1.0, 1.0),
+    "the input itself": (lambda x: max(x, 0), 2.0, 1.0),
     "long sum": (lambda x: sum(x * 0.1 for _ in range(500)), 0.3, 50.0),
     "fast wave": (lambda x: sin(1e6 * x), 1.0, 1e6 * math.cos(1e6)),
     "wave in step with powers of 2": (lambda x: sin(2**20 * math.tau * x), 0.0, 2**20 * math.tau),
@@ -63,6 +65,9 @@ def test_slopes_of_nearly_0_pass(f, x):
         (lambda x: x + sin(x), 1e15),
         (lambda x: 1e17 + x + sin(x), 1.0),
         (lambda x: x / x + x, 3e-10),
+        (lambda x: x**1.1, 0.0),
+        (lambda x: cos(x * x), 2655215087.507144),
+        (lambda x: (x - 1) ** 1.2, 1.0),
         (lambda x: relu(x - 0.3), 0.1 + 0.2),
     ],
 )
@@ -72,6 +77,7 @@ def test_what_floats_cannot_resolve_is_no_false_alarm(f, x):
 
 LOSSY = {
     "softplus": (lambda x: math.log(1 + math.exp(x)), sigmoid),
+    "exp minus 1": (lambda x: math.exp(x) - 1, exp),
     "versine": (lambda x: 1 - math.cos(x), sin),
     "log of 1 + x*x": (lambda x: math.log(1 + x * x), lambda x: 2 * x / (1 + x * x)),
     "absorbing": (lambda x: (x + 1e6) - 1e6 + math.sin(x), lambda x: 1 + cos(x)),
@@ -83,7 +89,7 @@ def test_rounding_inside_an_op_neither_alarms_nor_hides_a_fault(name):
     value, slope = LOSSY[name]
     for x in (-700, -47.4, -40, -30, -1, 0, 1e-10, 1e-3):
         assert gradcheck(unary(name, value, slope), x).rows[0].passed
-    for x in (0.023, 0.3014, -2):
+    for x in (0.017702263993205774, 0.023, 0.3014, -2):
         assert failure(unary(name, value, lambda x: 1.0001 * slope(x)), x).op == name
         assert failure(unary(name, value, lambda x: 0.0), x).op == name
 
