@@ -67,6 +67,8 @@ def _parser() -> _Parser:
     option = command(commands.explain, reads_list=False)
     option("name", metavar="NAME", help="the name whose loss to step through")
     option("-o", "--output", metavar="FILE", required=True, help="an .html file")
+    option("--open", action="append", default=[], metavar="BOX", help="unfold a box, by its name")
+    option("--depth", type=int, help="how many levels of boxes to unfold (default: what fits)")
     return parser
 
 

@@ -125,7 +125,7 @@ def explain(options: Namespace) -> None:
     if not isinstance(model, NeuralModel):
         raise ValueError("a counts model has no gradients to explain: train with --model neural")
     loss = model.literal_loss([options.name])
-    engine.explain(loss).save(options.output)
+    engine.explain(loss, depth=options.depth, open=options.open).save(options.output)
 
 
 def _is_path(text: str) -> bool:

@@ -60,7 +60,9 @@ class NeuralModel(Model, nn.Module):
                     total = engine.sum(weights)
                     probability = weights[following] / total
                     loss = -probability.log()
-                total.label, probability.label, loss.label = "total", f"p({pair})", f"loss({pair})"
+                total.label, probability.label, loss.label = "total", "p", f"loss({pair})"
+                for symbol, logit, weight in zip(["end", *self.alphabet.letters], logits, weights):
+                    logit.label, weight.label = f"logit[{symbol}]", f"exp[{symbol}]"
                 losses.append(loss)
         return engine.mean(losses)
 

@@ -263,7 +263,9 @@ def make_node(data: Real, op: Op, operands: Sequence[Real], inputs: Sequence[Rea
 def _rebuild(rows: list[Any]) -> Value:
     made: list[Value] = []
     for data, gradient, label, op, operands, inputs in rows:
-        node = make_node(data, op, [made[x] if type(x) is int else x for x in operands], inputs)
+        node = make_node(
+            data, op, tuple(made[x] if type(x) is int else x for x in operands), inputs
+        )
         node.grad, node.label = gradient, label
         made.append(node)
     return made[-1]

@@ -124,7 +124,7 @@ class _Mean:
     """The value and the rule of a mean's node: the part of the rows that stay finite."""
 
     def __init__(self, runner: Runner, tape: Tape, wanted: list[int], rows: Rows) -> None:
-        self.values: list[Any] = [tape.inputs[key] for key in wanted]
+        self.values = tuple(tape.inputs[key] for key in wanted)
         self._runner, self._places, self._share = runner, runner.places(wanted), 1 / len(rows)
         self.numbers = tuple(runner.weights[self._places].tolist())
         self.total, self._slopes = 0.0, np.zeros(len(wanted))

@@ -189,6 +189,4 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
         losses = nn.fit(loss, nn.Adam(model.parameters(), 0.01), (x,), 20)
         results.append((losses, loss.map(x).tolist(), outcome(loss.mean(x), model.parameters())))
     assert results[0] == results[1] == results[2]
-    assert results[0][2] == close(
-        outcome(engine.mean(map(loss, x.tolist())), model.parameters())
-    )
+    assert results[0][2] == close(outcome(engine.mean(map(loss, x.tolist())), model.parameters()))
