@@ -4,6 +4,7 @@ python -m benchmarks.eager [NAMES]
 """
 
 import json
+import statistics
 import subprocess
 import sys
 import timeit
@@ -74,11 +75,11 @@ def moons_step(engine: Any, nn: Any, spelled: bool) -> Work:
     return work
 
 
-# For each workload: how to make it, the target, and how often each library repeats it in a process.
+# For each workload: how to make it, the target, and how often one run repeats it.
 WORKLOADS: dict[str, tuple[Callable[..., Work], int, int]] = {
-    "small expression, build and backward": (expression, 3, 30_000),
-    "moons step, spelled with `+`, `*` and `sum`": (partial(moons_step, spelled=True), 15, 6),
-    "moons step, through `MLP`": (partial(moons_step, spelled=False), 50, 6),
+    "small expression, build and backward": (expression, 3, 10_000),
+    "moons step, spelled with `+`, `*` and `sum`": (partial(moons_step, spelled=True), 15, 2),
+    "moons step, through `MLP`": (partial(moons_step, spelled=False), 50, 2),
 }
 
 
@@ -91,8 +92,10 @@ def result(workload: str, library: str) -> list[float]:
 
 
 def timing(workload: str, library: str) -> float:
-    repeats = WORKLOADS[workload][2]
-    return timeit.timeit(prepare(workload, library), "gc.enable()", number=repeats) / repeats
+    """The median of five runs, after one to warm up. The collector stays on, as it is for users."""
+    work, repeats = prepare(workload, library), WORKLOADS[workload][2]
+    runs = timeit.repeat(work, "gc.enable()", number=repeats, repeat=6)
+    return statistics.median(runs[1:]) / repeats
 
 
 def chain(library: str, length: int) -> Any:

@@ -19,23 +19,27 @@ class Workload(NamedTuple):
 
 
 MOONS = (2, 16, 16, 1)
-LETTERS = Workload("letters", (30, 200, 27), "tanh", 20_000, 32, 5000)
+LETTERS = Workload("letters", (30, 200, 27), "tanh", 20_000, 32, 30_000)
 WORKLOADS = {
     "3-4-4-1, 4 rows": Workload("hinge", (3, 4, 4, 1), rows=4, steps=200_000, target="10×"),
     "moons, 100 rows": Workload("hinge", MOONS, rows=100, steps=30_000, target="2×"),
     "moons, 1,000 rows": Workload("hinge", MOONS, rows=1000, steps=5000, target="2×"),
     "bigram, a row for each symbol": Workload("bigram", steps=50_000, target="1×"),
     "letter model, batches of 32": LETTERS._replace(target="1×"),
-    "letter model, batches of 256": LETTERS._replace(batch=256, steps=1000),
-    "bigram, a row for each pair": Workload("pairs", steps=5000),
+    "letter model, batches of 256": LETTERS._replace(batch=256, steps=4000),
+    "bigram, a row for each pair": Workload("pairs", steps=20_000),
     "moons, tanh, 100 rows": Workload("hinge", MOONS, "tanh", 100, steps=20_000),
     "moons, sin, 100 rows": Workload("hinge", MOONS, "sin", 100, steps=5000),
     "moons, batches of 1": Workload("hinge", MOONS, rows=1000, batch=1, steps=50_000),
     "moons, 100,000 rows": Workload("hinge", MOONS, rows=100_000, steps=50),
-    "10 layers of 12, sigmoid, 50 rows": Workload("hinge", (12,) * 10 + (1,), "sigmoid", 50),
-    "64-128-10, batches of 100": Workload("classes", (64, 128, 10), "relu", 2000, 100),
-    "784-64-10, batches of 64": Workload("classes", (784, 64, 10), "relu", 2000, 64, 1000),
-    "100-300-300-10, batches of 8": Workload("classes", (100, 300, 300, 10), "relu", 999, 8, 1000),
+    "10 layers of 12, sigmoid, 50 rows": Workload(
+        "hinge", (12,) * 10 + (1,), "sigmoid", 50, steps=20_000
+    ),
+    "64-128-10, batches of 100": Workload("classes", (64, 128, 10), "relu", 2000, 100, 10_000),
+    "784-64-10, batches of 64": Workload("classes", (784, 64, 10), "relu", 2000, 64, 5000),
+    "100-300-300-10, batches of 8": Workload(
+        "classes", (100, 300, 300, 10), "relu", 999, 8, 10_000
+    ),
 }
 RATE, SEED = 0.05, 0
 

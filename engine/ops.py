@@ -131,7 +131,7 @@ def dot(left: Iterable[Real], right: Iterable[Real]) -> Real:
     left, right = tuple(left), tuple(right)
     if len(left) != len(right):
         raise ValueError(f"dot needs two lists of one length, got {len(left)} and {len(right)}")
-    return DOT(*left, *right)
+    return DOT(*(left + right))
 
 
 def logsumexp(values: Iterable[Real]) -> Real:

@@ -154,8 +154,8 @@ class Value(Scalar):
     def record(self, op: Op, operands: Sequence[Real]) -> Real:
         inputs, converted = [], False
         for operand in operands:
-            if type(operand) is Value and type(operand.data) is float:
-                inputs.append(operand.data)
+            if type(operand) is Value and type(number := operand.data) is float:
+                inputs.append(number)
             elif type(operand) is float and operand == operand:
                 inputs.append(operand)
             else:

@@ -104,22 +104,15 @@ def _emit_blocks(module: Any, plan: Plan, mean: bool, inline: bool) -> Any:
         pointer.add_attribute("noalias")
     job, (step, start, stop) = Job(*code.arguments[:-3]), code.arguments[-3:]
     lanes, rows = plan.shape.lanes, plan.shape.rows
-    order = job.order.at(step * job.stride * 8)
-    columns = code.table(array("i", chain(*plan.columns)).tobytes())
     results = code.table(array("i", plan.results).tobytes())
     if mean:
         with code.loop(8 * plan.moving, 8 * lanes) as offset:
             job.gradients.at(offset).store(code.floats(0.0, lanes))
     with code.loop(stop - start, rows) as done:
         first = start + done
-        # Spare lanes repeat the last row with a share of 0, so they neither count nor fail.
-        with code.loop(rows) as lane:
-            real = first + lane < stop
-            number = order.at(real.select(first + lane, stop - 1) * 8).load(element=INT)
-            row, work = job.table.at(number * job.row_bytes), job.work.at(lane * 8)
-            work.at(plan.seed).store(real.select(job.share, 0))
-            with code.loop(2 * len(plan.columns), 2) as entry:
-                work.at(columns.entry(entry + 1)).store(row.at(columns.entry(entry)).load())
+        # If every step takes the same single block, it is still there from the first.
+        with code.when((step == 0) | (job.stride != 0) | (job.rows > rows)):
+            _emit_load(code, plan, job, job.order.at(step * job.stride * 8), first, stop)
         emit_block(code, plan, [job.work, job.weights, job.gradients], inline)
         if not mean:
             with code.loop((stop - first < rows).select(stop - first, rows)) as lane:
@@ -127,6 +120,21 @@ def _emit_blocks(module: Any, plan: Plan, mean: bool, inline: bool) -> Any:
                 with code.loop(len(plan.results)) as place:
                     out.at(place * 8).store(job.work.at(results.entry(place) + lane * 8).load())
     return code.leave()
+
+
+def _emit_load(
+    code: Code, plan: Plan, job: Job, order: Register, first: Register, stop: Register
+) -> None:
+    """Copy a block of rows into their slots."""
+    columns = code.table(array("i", chain(*plan.columns)).tobytes())
+    with code.loop(plan.shape.rows) as lane:
+        # Spare lanes repeat the last row with a share of 0, so they neither count nor fail.
+        real = first + lane < stop
+        number = order.at(real.select(first + lane, stop - 1) * 8).load(element=INT)
+        row, work = job.table.at(number * job.row_bytes), job.work.at(lane * 8)
+        work.at(plan.seed).store(real.select(job.share, 0))
+        with code.loop(2 * len(plan.columns), 2) as entry:
+            work.at(columns.entry(entry + 1)).store(row.at(columns.entry(entry)).load())
 
 
 def _emit_claim(module: Any, plan: Plan, blocks: Any) -> Any:

@@ -73,6 +73,10 @@ class Register:
     def lane(self, place: int) -> Register:
         return self._new("extract_element", self.ir, _INT32(place))
 
+    def any(self) -> Register:
+        """Whether a truth value holds in some lane."""
+        return self._new("bitcast", self.ir, ir.IntType(self.lanes)) != 0
+
     def select(self, if_true: Any, if_false: Any) -> Register:
         model = if_true if isinstance(if_true, Register) else if_false
         return self._new("select", self.ir, model.like(if_true).ir, model.like(if_false).ir)

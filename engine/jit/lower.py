@@ -24,22 +24,20 @@ class Program(NamedTuple):
 def lower(tape: Tape, wanted: frozenset[int], check_columns: bool) -> Program:
     """`wanted` are the inputs to differentiate by. The seed is a row's weight in the mean."""
     graph = Graph()
-    terms: list[Real] = []
     # The same graph again in Values that hold terms, for the core's sweep. 0.0 marks a constant.
-    values: list[Real] = []
-    leaves: dict[Value, int] = {}
-    for what, *refs in tape.entries:
+    terms: dict[int, Real] = {~key: graph.node("input", key) for key in range(len(tape.inputs))}
+    values: dict[int, Real] = {ref: Value(x) if ~ref in wanted else 0.0 for ref, x in terms.items()}
+    leaves = {values[~key]: terms[~key].id for key in wanted}
+    for place, (what, *refs) in enumerate(tape.entries):
         value: Real = 0.0
         if what == "literal":
             term: Real = refs[0]
-        elif what in ("column", "input"):
+        elif what == "column":
             term = graph.node(what, refs[0])
-            if what == "input" and refs[0] in wanted:
-                leaves[value := Value(term)] = term.id
-            elif what == "column" and check_columns:  # eager code refuses NaN where it enters
+            if check_columns:  # eager code refuses NaN where it enters
                 graph.checks.append(graph.select(term == term, 0.0, nan).id)
         elif what == "take":
-            table = tuple(tape.entries[ref][1] for ref in refs[1:])
+            table = tuple(~ref for ref in refs[1:])
             term = graph.node("take", _checked_index(graph, terms[refs[0]], len(table)), table)
             if not wanted.isdisjoint(table):
                 leaves[value := Value(term)] = term.id
@@ -48,8 +46,7 @@ def lower(tape: Tape, wanted: frozenset[int], check_columns: bool) -> Program:
             term = Term(graph, graph.id_of(graph.apply(what, inputs)))
             if not isinstance(what, str) and any(type(x) is Value for x in operands):
                 value = make_node(term, what, operands, inputs)
-        terms.append(term)
-        values.append(value)
+        terms[place], values[place] = term, value
 
     program = Program(graph, [terms[ref].id for ref in tape.results], {}, [])
     if wanted and type(root := values[tape.results[0]]) is Value:

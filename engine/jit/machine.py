@@ -7,6 +7,7 @@ from threading import Lock
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
+import numpy as np
 from llvmlite.binding.newpassmanagers import NewPassManager
 
 from engine.jit.driver import JOB_TYPES, RUN_TYPES, Training, emit_module
@@ -60,6 +61,8 @@ class Machine:
     def __init__(self, tape: Tape, options: Options) -> None:
         program = lower(tape, options.wanted, options.check_columns)
         self.plan = Plan(Fused(program, options.mean), options.wanted, options.shape)
+        keys = range(len(tape.inputs))
+        self.places = np.array([self.plan.places.get(key, -1) for key in keys], np.int64)
         small = self.plan.cost < _SMALL
         source = str(emit_module(self.plan, options.mean, options.training, small))
         with _lock:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from engine.jit.fuse import LOSS, Fused, Map, Sum
 from engine.jit.terms import Formula
 
-_SLOW = {"/": 6, "sqrt": 10, "exp": 20, "log": 30, "tanh": 30, "**": 600, "sin": 400, "cos": 400}
+_SLOW = {"/": 6, "sqrt": 10, "exp": 20, "log": 30, "tanh": 30, "**": 600, "sin": 30, "cos": 30}
 
 
 class Shape(NamedTuple):

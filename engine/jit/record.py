@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,24 +16,24 @@ from engine.value import Value
 
 MAX_OPS, MAX_OPERANDS = 100_000, 2_000_000
 
-# An entry is an op or a comparison with the entries that it reads, or one of these:
-#   ("column", k)   the k-th number of the row      ("literal", x)        an exponent to build in
-#   ("input", k)    the k-th of `Tape.inputs`       ("take", i, *table)   from a table of inputs
+# An entry is an op or a comparison with the refs that it reads, or one of
+#   ("column", k)   the k-th number of the row      ("literal", x)   an exponent to build in
+#   ("take", index, *table)   a choice among inputs
+# A ref from 0 up is an entry. Inputs are too many to have entries: the k-th has the ref ~k.
 Entry = tuple[Any, ...]
 
 
 class Tape:
     """What a function did to one row. The numbers are kept apart, so that code can be reused."""
 
-    def __init__(self, parameters: Sequence[Value] | None) -> None:
+    def __init__(self, moving: Collection[Value] | None) -> None:
         self.entries: list[Entry] = []
         self.inputs: list[Value | float] = []  # the same for every row
         self.results: list[int] = []
         self.returned: type = Value
         self.user_ops: dict[Op, object] = {}
         self.open = True
-        self._parameters = parameters
-        self._moving = set(parameters or ())
+        self._moving = moving
         self._started = (Value(0.0) + 0.0).rank
         self._refs: dict[Value, int] = {}
         self._ops = self._operands = 0
@@ -43,33 +43,33 @@ class Tape:
         return len(self.entries) - 1
 
     def ref(self, operand: Real) -> int:
-        """The entry that holds an operand."""
+        """The entry or the input that holds an operand."""
         if type(operand) is Symbol:
             if operand.tape is not self or not self.open:
                 refuse("this number was kept from an earlier call. Compute it inside the function")
             return operand.ref
-        if not isinstance(operand, Value):
-            if type(operand) is Unreadable:
-                operand.record()
-            self.inputs.append(as_number(operand))
-            return self.add("input", len(self.inputs) - 1)
-        if operand not in self._refs:
-            self._refs[operand] = self._first_use(operand)
-        return self._refs[operand]
+        if isinstance(operand, Value):
+            if operand not in self._refs:
+                self._refs[operand] = self._first_use(operand)
+            return self._refs[operand]
+        if type(operand) is Unreadable:
+            operand.record()
+        self.inputs.append(as_number(operand))
+        return -len(self.inputs)
 
     def _first_use(self, value: Value) -> int:
         data: Any = value.data
-        if type(data) is Symbol and value not in self._moving:  # as in Value(x), x from the row
+        if type(data) is Symbol and value not in (self._moving or ()):  # as in Value(x)
             if data.kind is Value:
                 raise TypeError("expected a real number, got a Value. Use the Value as it is")
             return self.ref(data)
-        if self._parameters is not None and self._started < value.rank < 0:
+        if self._started < value.rank < 0 and self._moving is not None:
             refuse(
                 f"{value!r} was computed outside the function, so it would not follow the "
                 "parameters. Compute it inside, or detach() it"
             )
         self.inputs.append(value)
-        return self.add("input", len(self.inputs) - 1)
+        return -len(self.inputs)
 
     def record(self, op: Op | str, operands: Sequence[Real]) -> Symbol:
         self._count(len(operands))
@@ -95,7 +95,7 @@ class Tape:
         if any(type(item) is Symbol for item in items):
             return self._take_computed(items, index)
         refs = list(map(self.ref, items))
-        if any(self.entries[ref][0] != "input" for ref in refs):
+        if max(refs) >= 0:
             return self._take_computed(items, index)
         return Symbol(self, self.add("take", self.ref(index), *refs), _kind(items))
 
@@ -117,10 +117,11 @@ class Tape:
         entries = self.entries
         if self.user_ops:
             entries = [(self.user_ops.get(op, op), *refs) for op, *refs in entries]
-        return tuple(entries), tuple(self.results)
+        return tuple(entries), tuple(self.results), len(self.inputs)
 
     def numbers(self) -> list[float]:
-        return [as_number(x.data) if isinstance(x, Value) else x for x in self.inputs]
+        numbers = (x if type(x) is float else x.data for x in self.inputs)  # type: ignore[union-attr]
+        return [x if type(x) is float else as_number(x) for x in numbers]
 
 
 _SIMPLE_POWERS = {0.5, -0.5, *range(-16, 17)}
@@ -134,8 +135,13 @@ def record(
     function: Callable[..., Real], columns: Columns, parameters: Sequence[Value] | None = None
 ) -> Tape:
     """The tape of `function` on a row of `columns`. `parameters` are Values that are to move."""
-    states = generator_states(function)
-    first, second = (_record_once(function, columns, parameters) for _ in range(2))
+    states, moving = generator_states(function), None if parameters is None else set(parameters)
+    first, second = Tape(moving), Tape(moving)
+    with _standing_in(parameters or ()) as stand_ins:
+        for tape in first, second:
+            for stand_in, parameter in zip(stand_ins, parameters or ()):
+                stand_in.tape, stand_in.source = tape, parameter
+            _run(function, columns, tape)
     same = first.shape() == second.shape() and first.numbers() == second.numbers()
     if not same or generator_states(function) != states:
         code = getattr(function, "__code__", None)
@@ -147,32 +153,29 @@ def record(
     return first
 
 
-def _record_once(
-    function: Callable[..., Real], columns: Columns, parameters: Sequence[Value] | None
-) -> Tape:
-    tape = Tape(parameters)
+def _run(function: Callable[..., Real], columns: Columns, tape: Tape) -> None:
     row = columns.arrange(lambda place, kind: Symbol(tape, tape.add("column", place), kind))
-    with _standing_in(tape, parameters or ()):
-        result = function(*row)
-        if isinstance(result, (list, tuple)):
-            tape.returned, tape.results = list, list(map(tape.ref, result))
-        else:
-            tape.returned, tape.results = _kind([result]), [tape.ref(result)]
+    result = function(*row)
+    if isinstance(result, (list, tuple)):
+        tape.returned, tape.results = list, list(map(tape.ref, result))
+    else:
+        tape.returned, tape.results = _kind([result]), [tape.ref(result)]
     tape.open = False
-    return tape
 
 
 @contextmanager
-def _standing_in(tape: Tape, parameters: Sequence[Any]) -> Iterator[None]:
+def _standing_in(parameters: Sequence[Any]) -> Iterator[list[Symbol]]:
     """Give the parameters stand-ins for numbers, so that no use of one is frozen."""
-    saved = [(parameter.data, parameter.grad) for parameter in parameters]
-    stand_ins = [(Symbol(tape, parameter, float), Unreadable()) for parameter in parameters]
+    weights, gradients = [p.data for p in parameters], [p.grad for p in parameters]
+    stand_ins, unreadable = [Symbol(None, p, float) for p in parameters], Unreadable()
     try:
         for parameter, stand_in in zip(parameters, stand_ins):
-            parameter.data, parameter.grad = stand_in
-        yield
-        if any(p.data is not d or p.grad is not g for p, (d, g) in zip(parameters, stand_ins)):
+            parameter.data, parameter.grad = stand_in, unreadable
+        yield stand_ins
+        if any(
+            p.data is not own or p.grad is not unreadable for p, own in zip(parameters, stand_ins)
+        ):
             refuse("the function changes a parameter. Leave that to the optimiser")
     finally:
-        for parameter, numbers in zip(parameters, saved):
-            parameter.data, parameter.grad = numbers
+        for parameter, weight, gradient in zip(parameters, weights, gradients):
+            parameter.data, parameter.grad = weight, gradient

@@ -31,13 +31,13 @@ class Runner:
         self.weights[list(self.plan.literals.values())] = list(self.plan.literals)
         self._work: list[Floats] = []
 
-    def places(self, inputs: Sequence[int]) -> Rows:
+    def places(self, inputs: Sequence[int] | Rows) -> Rows:
         """Where these inputs lie in `weights` and `gradient`."""
-        return np.array([self.plan.places[key] for key in inputs], np.int64)
+        return self.machine.places[np.asarray(inputs, np.int64)]
 
     def load(self, numbers: Sequence[float]) -> None:
         """Set the weights from the numbers of all the tape's inputs."""
-        used = [key for key in self.plan.places if key >= 0]
+        used = np.flatnonzero(self.machine.places >= 0)
         self.weights[self.places(used)] = np.array(numbers, np.float64)[used]
 
     def cost(self, rows: int) -> int:

@@ -6,14 +6,11 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from engine import ops
 from engine.op import Op, Real
 from engine.value import StandIn, Value
-
-if TYPE_CHECKING:
-    from engine.jit.record import Tape
 
 _OURS = tuple(str(Path(__file__).parents[2] / package / "_")[:-1] for package in ("engine", "nn"))
 
@@ -72,18 +69,18 @@ class Traced(StandIn):
 
 
 class Symbol(Traced):
-    """Stands for entry `ref` of a tape. `kind` is what eager code holds there: Value, float..."""
+    """Stands for an entry of a tape. `kind` is what eager code holds there: Value, float..."""
 
-    __slots__ = ("tape", "_ref", "kind", "label")
+    __slots__ = ("tape", "source", "kind", "label")
 
-    def __init__(self, tape: Tape, ref: int | Value, kind: type) -> None:
-        self.tape, self._ref, self.kind = tape, ref, kind
+    def __init__(self, tape: Any, source: int | Value, kind: type) -> None:
+        self.tape, self.source, self.kind = tape, source, kind
 
     @property
     def ref(self) -> int:
-        if type(self._ref) is not int:  # a parameter's .data goes on the tape when first used
-            self._ref = self.tape.record(ops.DETACH, (self._ref,)).ref
-        return self._ref
+        if type(self.source) is not int:  # a parameter's .data goes on the tape when first used
+            self.source = self.tape.record(ops.DETACH, (self.source,)).ref
+        return self.source
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # so that isinstance(x, Value) answers as in eager code

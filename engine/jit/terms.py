@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 from math import nan
 from typing import Any, NamedTuple
 
@@ -113,8 +113,10 @@ class Graph:
         return result
 
     def _simplified(self, name: str, *operands: Real) -> Real:
-        if name in ("maximum", "minimum") and len(operands) != 2:
-            return reduce(lambda x, y: self.primitive(name, x, y), operands)
+        if name in ("maximum", "minimum"):  # as a tree, whose halves need not wait for each other
+            if not (half := len(operands) // 2):
+                return operands[0]
+            operands = tuple(self._simplified(name, *x) for x in (operands[:half], operands[half:]))
         if name in ("+", "*"):
             for operand, other in (operands, operands[::-1]):
                 if type(other) is not Term and other == (name == "*"):  # x + 0, x * 1

@@ -40,7 +40,7 @@ class Trainer:
         if tape.returned is float:
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
         # An unused parameter becomes an input too, as weight decay and momentum still move it.
-        wanted = [tape.entries[tape.ref(parameter)][1] for parameter in optimizer.params]
+        wanted = [~tape.ref(parameter) for parameter in optimizer.params]
 
         def update(rate: Real, step: Real, *numbers: Real) -> Any:
             return optimizer.rule(rate, step)(*numbers)

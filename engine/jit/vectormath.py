@@ -1,15 +1,21 @@
-"""The primitives as vector code. LLVM would call libm once per lane for exp, log and tanh."""
+"""The primitives as vector code. LLVM would call libm once per lane for exp, sin and their kin."""
 
 import math
 import operator
 from collections.abc import Callable, Sequence
 
-from engine.jit.emit import FLOAT, INT, Code, Register
+from engine.jit.emit import FLOAT, INT, Code, Register, Variable
 from engine.jit.terms import COMPARISONS, Formula, Node
 
 # ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10
+_HALF_PI = (
+    1.5707963267341256,
+    6.077100506303966e-11,
+    2.0222662487111665e-21,
+    8.4784276603689e-32,
+)  # likewise
 _ROUNDER = 1.5 * 2**52  # adding it rounds to a whole number, which lands in the lowest bits
 
 
@@ -73,6 +79,24 @@ def log(x: Register) -> Register:
     return ((x > 0) & (x < math.inf)).select(result, unusual)
 
 
+def _sine(x: Register, quarter_turns: int) -> Register:
+    """sin(x + quarter_turns × π/2), from the series of what is left after whole quarter turns."""
+    shifted = x.intrinsic("fmuladd", 2 / math.pi, _ROUNDER)
+    turns, rest = shifted - _ROUNDER, x
+    for part in _HALF_PI:
+        rest = turns.intrinsic("fmuladd", -part, rest)
+    square, terms = rest * rest, [(-1) ** (n // 2) / math.factorial(n) for n in range(18)]
+    sine = (rest * square).intrinsic("fmuladd", _polynomial(square, terms[3::2]), rest)
+    cosine = square.intrinsic("fmuladd", _polynomial(square, terms[2::2]), 1)
+    quadrant = _bits(shifted) + quarter_turns
+    size = ((quadrant & 1) == 0).select(sine, cosine)
+    result = Variable(((quadrant & 2) == 0).select(size, size * -1))
+    far = x.intrinsic("fabs") > 2**20
+    with x.code.when(far.any()):  # more turns than the parts of π/2 are exact for
+        result.set(far.select(x.intrinsic("cos" if quarter_turns else "sin"), result.get()))
+    return result.get()
+
+
 def _intrinsic(name: str) -> Callable[..., Register]:
     return lambda x, *others: x.intrinsic(name, *others)
 
@@ -90,8 +114,8 @@ EMITTERS: dict[str, Callable[..., Register]] = {
     "exp": exp,
     "log": log,
     "tanh": tanh,
-    "sin": _intrinsic("sin"),
-    "cos": _intrinsic("cos"),
+    "sin": lambda x: _sine(x, 0),
+    "cos": lambda x: _sine(x, 1),
     "maximum": lambda x, y: ((x < y) | (y != y)).select(y, x),  # NaN wins, as in eager code
     "minimum": lambda x, y: ((x > y) | (y != y)).select(y, x),
     "<": operator.lt,

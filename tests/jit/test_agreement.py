@@ -83,14 +83,16 @@ def test_networks(processor, sizes, rows):
     agree(lambda x, y: nn.cross_entropy(model(x), y), model.parameters(), x, y)
 
 
-@pytest.mark.parametrize("name", ["exp", "log", "tanh"])
+@pytest.mark.parametrize("name", ["exp", "log", "tanh", "sin", "cos"])
 def test_vector_maths_against_mpmath(processor, name):
     rng = np.random.default_rng(1)
+    angles = [*rng.normal(size=200), *10 ** rng.uniform(-20, 20, 200), 0]
+    angles += [n * math.pi / 2 for n in (1, 2, -3, 4, 29, 204551, 667_000)]
     points = {
         "exp": [*rng.uniform(-745, 709.7, 300), *rng.normal(size=300), 0, -745.1, -800, -math.inf],
         "log": [*10 ** rng.uniform(-323, 308, 300), *rng.uniform(0.5, 2, 300), 1, 1 + 2**-52],
         "tanh": [*rng.uniform(-22, 22, 300), *10 ** rng.uniform(-300, 0.3, 300), 0, -math.inf],
-    }[name]
+    }.get(name, angles)
     for x, found in zip(points, without_fallback(OPS[name]).map(points)):
         with mp.workdps(40):
             exact = float(REFERENCE[name][0](mp.mpf(x)))
