@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import engine
@@ -45,7 +46,7 @@ class NeuralModel(Model, nn.Module):
         return [neuron.w[previous] for neuron in self.layer.neurons]
 
     def row(self, previous: int) -> Row:
-        return Row(dict(enumerate(nn.log_softmax(logit.data for logit in self.logits(previous)))))
+        return _row(tuple([logit.data for logit in self.logits(previous)]))
 
     def literal_loss(self, names: Iterable[str]) -> Real:
         """The loss as a Value, spelled out pair by pair. This is the form to step through."""
@@ -128,6 +129,11 @@ class NeuralModel(Model, nn.Module):
         if l2:  # the penalty holds the loss above the floor
             return Training(losses, len(losses) < limit)
         return Training(losses, self.loss() - self.tally.floor() <= CLOSE_ENOUGH)
+
+
+@lru_cache(maxsize=128)  # by the numbers, so that it cannot outlive a change of the weights
+def _row(logits: tuple[float, ...]) -> Row:
+    return Row(dict(enumerate(nn.log_softmax(logits))))
 
 
 def check_size(alphabet: Alphabet) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from engine import Value
 from engine.op import Real
@@ -34,7 +35,9 @@ class Optimizer:
         """Update every parameter from its `.grad`."""
         update = self.rule(self.lr, self.steps + 1)
         weights, gradients = [p.data for p in self.params], [p.grad for p in self.params]
-        moved, *state = zip(*map(update, weights, gradients, *self.state))
+        updated = list(chain.from_iterable(map(update, weights, gradients, *self.state)))
+        width = 1 + len(self.state)
+        moved, *state = (updated[column::width] for column in range(width))
         self.store(moved, state, self.steps + 1)
 
     def store(self, weights: Sequence[float], state: Sequence[Sequence[float]], steps: int) -> None:
