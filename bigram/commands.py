@@ -75,9 +75,8 @@ def sample(options: Namespace) -> None:
     if options.exclude is not None:
         exclude = read_names(options.exclude, options.column, options.encoding)
     shape = options.temperature, options.prefix, options.min_length, options.max_length
-    sys.stdout.writelines(
-        f"{name}\n" for name in model.sample(options.n, options.seed, *shape, exclude)
-    )
+    names = model.sample(options.n, options.seed, *shape, exclude)
+    print("".join(f"{name}\n" for name in names), end="")
 
 
 def score(options: Namespace) -> None:

@@ -17,7 +17,9 @@ def heat_map(model: Model, axes: Any = None) -> Any:
         from matplotlib.colors import PowerNorm
         from matplotlib.figure import Figure
     except ImportError:
-        raise ImportError('plotting needs matplotlib: pip install ".[plot]"') from None
+        raise ImportError(
+            'plots need `pip install matplotlib`; in a clone, pip install ".[plot]"'
+        ) from None
 
     totals, size = model.tally.totals(), len(model.alphabet)
     shown = [0, *sorted(sorted(range(1, size), key=lambda s: -totals[s])[: MAX_SHOWN - 1])]

@@ -37,6 +37,7 @@ def read_names(
 
 def _decode(content: bytes, encoding: str) -> str:
     try:
+        "a".encode(encoding)  # a LookupError too for a codec that is not for text
         unless_marked = webencodings.Encoding(encoding, codecs.lookup(encoding))
         text: str = webencodings.decode(content, unless_marked, errors="strict")[0]
     except LookupError:

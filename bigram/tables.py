@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 Row = tuple[int, list[str]]  # the number of a line, and its cells
 
@@ -12,36 +12,37 @@ SEPARATORS = "\t;,"
 TOP = 200  # the rows that show a table's shape: title, header and the first data
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,' \xa0\u202f]*(e[-+]?\d+)?%?", re.IGNORECASE)
-_NOT_A_HEADER = re.compile(r".*\d.*|\W*|#.*|nan|n/?a|null|none|-?inf(inity)?", re.IGNORECASE)
+_MISSING = re.compile(r".*\d.*|\W*|#.*|nan|n/?a|null|none|unknown|-?inf(inity)?")
 _NAME_HEADER = re.compile(r"(first|last|given|full|baby|fore|sur)?[ _-]?names?")
+_CAPTION = re.compile(r".*(\d|:|\bnames?\b).*|(\S+ ){4,}\S+")
+_TOTALS = ("total", "totals", "grand total")
 
 
 def separator_of(lines: list[str], suffix: str, column_given: bool) -> str | None:
     """What splits these lines into cells, or None for a plain list."""
     top = list(islice(filter(str.strip, lines), TOP))
     best = max(SEPARATORS, key=lambda separator: _evenly_split(top, separator))
-    if suffix in (".csv", ".tsv"):
-        return best if _evenly_split(top, best) else "\t" if suffix == ".tsv" else ","
     # A title or a footer need not be split, if a header or counts show that this is a table.
     split = [line for line in top if best in line.strip()]
-    cells = (cell.strip().lower() for line in split for cell in line.split(best))
-    if 2 * len(split) > len(top) and any(c == "name" or _NUMBER.fullmatch(c) for c in cells):
+    cells = (_key(cell) for line in split for cell in line.split(best))
+    if suffix in (".csv", ".tsv") and _evenly_split(top, best):
+        return best
+    if 2 * len(split) > len(top) and any(_NAME_HEADER.fullmatch(c) or _is_number(c) for c in cells):
         return best
     if top and all(best in line for line in filter(None, map(str.strip, lines))):
         return best
-    if column_given:
-        return best if split else "\t"
-    spaced = sum("|" in line or _has_count(line.split()) for line in top)
-    if spaced > max(1, 0.8 * len(top)):
+    # In a .csv file, "Apollo 11" is taken at its word.
+    gap = r"\s\s+|[|:]" if suffix == ".csv" else r"[\s|:]+"
+    if sum("|" in line or _has_count(line, gap) for line in top) >= max(2, 0.6 * len(top)):
         raise ValueError(
-            "it looks like a table split by spaces or bars: split it by commas or tabs, "
+            "it looks like a table split by spaces, bars or colons: split it by commas or tabs, "
             "or call it .csv if each line is one name"
         )
-    return None
+    return "," if suffix == ".csv" else "\t" if suffix == ".tsv" or column_given else None
 
 
 def take_column(lines: list[str], separator: str, column: str | int | None) -> list[str]:
-    """The cells of the chosen column, without the title, the header and a row of totals."""
+    """The cells of the chosen column, without the titles, the header and the footers."""
     rows = _rows(lines, separator)
     top = list(islice(rows, TOP))
     if not top:
@@ -68,7 +69,7 @@ def take_column(lines: list[str], separator: str, column: str | int | None) -> l
             f"--column, by header or by number from 1 (it starts {first!r:.80})"
         )
 
-    names = []
+    names, bottom, full = [], deque[Row](maxlen=10), _fullness(top)
     for line, cells in chain(top[start or _count_titles(top) :], rows):
         if any(cells[width:]):
             if width > 1:
@@ -76,7 +77,8 @@ def take_column(lines: list[str], separator: str, column: str | int | None) -> l
             cells = [separator.join(cells)]
         if index < len(cells) and cells != header:
             names.append(cells[index])
-    if width > 1 and names and _key(names[-1]) in ("total", "totals", "grand total"):
+            bottom.append((line, cells))
+    while full > 1 and bottom and (_is_caption(bottom.pop()[1]) or _key(names[-1]) in _TOTALS):
         names.pop()
     if names and all(_NUMBER.fullmatch(name.strip() or "0") for name in names[:TOP]):
         raise ValueError(f"column {index + 1} holds no names: choose another with --column")
@@ -109,16 +111,11 @@ def _evenly_split(lines: list[str], separator: str) -> int:
 
 def _find_header(top: list[Row], wanted: str) -> int:
     """How many rows there are up to the one with the cell `wanted`, or 0 if it is no header."""
-    full = _fullness(top)
-    in_data = False
+    full, in_data = _fullness(top), False
     for count, (_, cells) in enumerate(top[:20], start=1):
-        has_numbers = any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
-        # Someone in the data may well be called Name, but has numbers beside them.
-        if (
-            wanted in map(_key, cells)
-            and not (has_numbers and in_data)
-            and _filled(cells) >= min(full, 2)
-        ):
+        is_title = full > 1 and not "".join(cells[1:]).strip()
+        is_called_name = in_data and any(map(_is_number, cells))
+        if wanted in map(_key, cells) and not is_title and not is_called_name:
             return count
         in_data = in_data or _filled(cells) >= full
     return 0
@@ -126,29 +123,37 @@ def _find_header(top: list[Row], wanted: str) -> int:
 
 def _guess_header(top: list[Row]) -> int:
     """The same for a header in other words: text above a column of numbers, or "first name"."""
-    full = _fullness(top)
-    first = next(place for place, (_, cells) in enumerate(top) if _filled(cells) >= full)
-    cells, below = top[first][1], [cells for _, cells in top[first + 1 :]]
-    for index, cell in enumerate(cells):
-        column = ("".join(row[index : index + 1]).strip() for row in below)
-        above_numbers = 2 * sum(bool(_NUMBER.fullmatch(x)) for x in column) > len(below)
-        if (
-            above_numbers
-            and not _NOT_A_HEADER.fullmatch(cell)
-            or _NAME_HEADER.fullmatch(_key(cell))
-        ):
-            return first + 1
-    return 0
+    first, least = 0, min(_fullness(top), 2)
+    while _filled(top[first][1]) < least and top[first][1][0].strip():
+        first += 1
+    cells = [_key(cell) for cell in top[first][1]]
+    below = [
+        [_key("".join(row[i : i + 1])) for _, row in top[first + 1 :]] for i in range(len(cells))
+    ]
+    if any(map(_NAME_HEADER.fullmatch, cells)):
+        return first + 1
+    if any(cell and cell in column for cell, column in zip(cells, below)):
+        return 0  # such as the F of emma,F
+    numeric = [2 * sum(map(_is_number, column)) > len(column) for column in below]
+    has_index = not cells[0] and numeric[0]  # as pandas and R write it
+    has_words = any(is_so and not _MISSING.fullmatch(cell) for cell, is_so in zip(cells, numeric))
+    return first + 1 if has_index or has_words else 0
 
 
 def _count_titles(top: list[Row]) -> int:
-    """With no header, titles are the first rows that have one cell and an empty line below."""
-    for place, (line, cells) in enumerate(top[:-1]):
+    """With no header, titles are first rows of one cell, above an empty line or worded as one."""
+    titles = 0
+    for count, ((line, cells), (next_line, _)) in enumerate(pairwise(top), start=1):
         if _filled(cells) > 1 or _fullness(top) == 1:
             break
-        if top[place + 1][0] > line + 1 or len(cells) == 1 < len(top[place + 1][1]):
-            return place + 1
-    return 0
+        if next_line > line + 1 or _is_caption(cells):
+            titles = count
+    return titles
+
+
+def _is_caption(cells: list[str]) -> bool:
+    """Whether a row is a title or a footer, and not a name whose other cells are missing."""
+    return _filled(cells) == 1 and bool(_CAPTION.fullmatch(_key(cells[0])[:200]))
 
 
 def _fullness(top: list[Row]) -> int:
@@ -161,8 +166,13 @@ def _filled(cells: list[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def _has_count(words: list[str]) -> bool:
-    return len(words) > 1 and any(map(_NUMBER.fullmatch, words))
+def _has_count(line: str, gap: str) -> bool:
+    words = re.split(gap, line.strip())
+    return len(words) > 1 and any(map(_is_number, words))
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip()))
 
 
 def _key(header: str) -> str:

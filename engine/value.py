@@ -105,7 +105,10 @@ class Scalar:
     sin, cos = _method(ops.sin), _method(ops.cos)
 
     def __pos__(self) -> Real:
+        """The value itself. NumPy's var and std ask for it as `conjugate`."""
         return self
+
+    conjugate = __pos__
 
 
 class StandIn(Scalar):

@@ -5,6 +5,8 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from engine.rows import as_column
+
 Ranker = Callable[[bytes, int], bytes]
 
 
@@ -49,4 +51,4 @@ def as_columns(data: Any) -> list[Any]:
     lengths = [len(column) for column in data]
     if len(set(lengths)) != 1 or lengths[0] == 0:
         raise ValueError(f"the columns of data need one length of at least 1, got {lengths!r:.80}")
-    return [column.to_numpy() if hasattr(column, "to_numpy") else column for column in data]
+    return list(map(as_column, data))

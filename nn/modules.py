@@ -4,8 +4,10 @@ import functools
 import math
 import random
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
 
 from engine import Value, dot, group, relu
@@ -139,8 +141,12 @@ def _leaves(thing: Any, seen: dict[int, object]) -> Iterator[Value]:
         parts = thing.parameters() if own_list else vars(thing).values()
     elif isinstance(thing, Mapping):
         parts = thing.values()
-    elif isinstance(thing, (list, tuple)):
+    elif isinstance(thing, (list, tuple, deque)):
         parts = thing
+    elif isinstance(thing, SimpleNamespace):
+        parts = vars(thing).values()
+    elif isinstance(thing, (set, frozenset)) and any(isinstance(x, (Value, Module)) for x in thing):
+        raise TypeError("keep parameters in a list: the order of a set changes from run to run")
     elif getattr(getattr(thing, "dtype", None), "kind", None) == "O":  # a NumPy array of objects
         parts = thing.ravel()
     else:

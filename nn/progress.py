@@ -9,9 +9,9 @@ QUIET_SECONDS = 1.0
 
 class Progress:
     def __init__(self, steps: int, wanted: bool) -> None:
-        in_notebook = "ipykernel" in sys.modules or "marimo" in sys.modules
+        self.in_notebook = "ipykernel" in sys.modules or "marimo" in sys.modules
         self.steps = steps
-        self.watched = wanted and sys.stderr is not None and (in_notebook or sys.stderr.isatty())
+        self.watched = wanted and (self.in_notebook or bool(sys.stderr and sys.stderr.isatty()))
         self.started = time.monotonic()
         self.bar: Any = None
 
@@ -21,7 +21,9 @@ class Progress:
                 return
             from tqdm import tqdm  # here, because its import takes longer than a short run
 
-            self.bar = tqdm(total=self.steps, initial=done, unit="step", leave=False)
+            # A notebook shows stderr in red, like an error, and cannot take a line away.
+            screen, leave = sys.stdout if self.in_notebook else sys.stderr, self.in_notebook
+            self.bar = tqdm(total=self.steps, initial=done, unit="step", file=screen, leave=leave)
         self.bar.set_postfix_str(f"loss {loss:.4g}", refresh=False)
         self.bar.update(done - self.bar.n)
 

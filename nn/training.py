@@ -9,8 +9,8 @@ from typing import Any, Protocol, runtime_checkable
 import engine
 from engine import Value
 from engine.op import UNDEFINED, Real
+from engine.rows import as_argument
 from nn.batches import Batches, as_columns
-from nn.functions import as_list
 from nn.optimizers import Optimizer, in_range
 from nn.progress import Progress
 
@@ -90,7 +90,10 @@ class Run:
         self.rows = len(columns[0]) if columns else 1
         whole = batch_size is None or batch_size >= self.rows
         self.batches = None if whole else Batches(self.rows, batch_size or 0, seed)
-        self.follows_rule = getattr(optimizer.step, "__func__", None) is Optimizer.step
+        self.follows_rule = all(
+            getattr(getattr(optimizer, name), "__func__", None) is getattr(Optimizer, name)
+            for name in ("step", "zero_grad")
+        )
         self.finite_at_start = [p for p in optimizer.params if math.isfinite(p.data)]
         self.losses: list[float] = []
         self.calm = 0.0
@@ -158,13 +161,13 @@ class _Eager:
 
     def __init__(self, loss: Callable[..., Real], columns: list[Any]) -> None:
         self.loss = loss
-        self.rows = list(zip(*map(as_list, columns))) or [()]
+        self.rows = [tuple(map(as_argument, row)) for row in zip(*columns)] or [()]
 
     def advance(self) -> bool:
         return False
 
     def batch_loss(self, rows: Sequence[int]) -> Value:
-        losses = []
+        losses, started = [], (Value(0.0) + 0.0).rank
         for row in rows:
             try:
                 losses.append(self.loss(*self.rows[row]))
@@ -175,4 +178,6 @@ class _Eager:
         mean = engine.mean(losses)
         if not isinstance(mean, Value):
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
+        if any(isinstance(loss, Value) and started < loss.rank < 0 for loss in losses):
+            raise TypeError("the loss was computed outside the function, so it would never change")
         return mean

@@ -3,7 +3,7 @@
 import gc
 import random
 from collections.abc import Iterable
-from math import fsum, isfinite, nan, ulp
+from math import fsum, hypot, isfinite, nan, ulp
 from typing import Any
 
 from engine import backprop, ops
@@ -15,6 +15,8 @@ __tracebackhide__ = True
 SUMS = (ops.SUM, ops.MEAN, ops.DOT)
 # Rounding cannot hide these for good: a long enough step brings out their slope.
 POLYNOMIAL = (ops.MUL, *SUMS)
+# Their partials lose as many digits as their results have lost.
+SCALING = (ops.MUL, ops.DIV, ops.POW, ops.sqrt)
 
 
 def is_value(thing: Any) -> bool:
@@ -68,12 +70,24 @@ def blind_spots(root: Value, noise: float) -> dict[Value, float]:
     through a term that is lost in the `noise`, such as the sine in `x + sin(x)` at 1e15.
     """
     gradients, rng = backprop.gradients(root), random.Random(0)
+    doubts = _doubts(gradients)
 
     def jiggled(node: Value) -> list[Any]:
         lost = node.op not in POLYNOMIAL and 0 < abs(node.data * gradients[node]) < 100 * noise
-        size = 4.0 if lost else 1e-12
+        inherited = 100 * doubts[node] if node.op in SCALING and doubts[node] < 1e-5 else 0.0
+        size = 4.0 if lost else max(inherited, 1e-12)
         return [slope and slope * (1 + size * rng.uniform(0.5, 1)) for slope in partials(node)]
 
     shaken = backprop.gradients(root, partials_of=jiggled)
     moves = {node: abs(shaken[node] - gradient) for node, gradient in gradients.items()}
     return {node: move for node, move in moves.items() if isfinite(move)}
+
+
+def _doubts(graph: Iterable[Value]) -> dict[Value, float]:
+    """The share of each node's number that may be rounding. It is large after a cancellation."""
+    errors: dict[Any, float] = {}
+    for node in graph:
+        edges = zip(node.operands, partials(node)) if node.rank != 0.0 else ()
+        inherited = [errors.get(operand, 0.0) * (slope or 0.0) for operand, slope in edges]
+        errors[node] = hypot(ulp(node.data), *inherited) if inherited else 0.0
+    return {node: error / (abs(node.data) or 1.0) for node, error in errors.items()}

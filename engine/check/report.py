@@ -101,7 +101,9 @@ class Report:
             try:
                 from matplotlib import pyplot
             except ImportError:
-                raise ImportError('plotting needs matplotlib: pip install ".[plot]"') from None
+                raise ImportError(
+                    'plots need `pip install matplotlib`; in a clone, pip install ".[plot]"'
+                ) from None
             axes = pyplot.subplots(layout="constrained")[1]
         lines, rows = [], self._shown(PLOTTED)
         for row in rows:

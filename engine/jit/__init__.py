@@ -25,7 +25,9 @@ def jit(function: Callable[..., Any], threads: int | None = None) -> "Jitted":
     `threads` limits how many cores large jobs use. Results do not depend on it.
     """
     if not (find_spec("llvmlite") and find_spec("numpy")):
-        raise ImportError('jit needs llvmlite and NumPy: in the checkout, run pip install ".[jit]"')
+        raise ImportError(
+            'jit needs `pip install llvmlite numpy`; in a clone, pip install ".[jit]"'
+        )
     from engine.jit.function import Jitted
 
     return Jitted(function, threads)

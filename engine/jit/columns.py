@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.op import Real
+from engine.rows import as_argument, as_column
 
 _KINDS = {"b": bool, "i": int, "u": int, "f": float}
 
 
 class Columns:
     def __init__(self, columns: Sequence[Any]) -> None:
-        self._given = [c.to_numpy() if hasattr(c, "to_numpy") else c for c in columns]
+        self._given = list(map(as_column, columns))
         self._arrays = [_as_array(column, place) for place, column in enumerate(self._given, 1)]
         lengths = [len(array) for array in self._arrays]
         if len(set(lengths)) > 1:
@@ -26,24 +27,28 @@ class Columns:
 
     def row(self, number: int) -> list[Real]:
         """One row as eager code gets it."""
-        return [
-            column[number : number + 1].tolist()[0] if hasattr(column, "tolist") else column[number]
-            for column in self._given
-        ]
+        return [as_argument(column[number]) for column in self._given]
 
     def arrange(self, make: Callable[[int, type], Real]) -> list[Real]:
         """A row like the first, in which each number is `make(its place in the table, type)`."""
         places = iter(range(self.table.shape[1]))
 
-        def like(model: Any, kind: type) -> Real:
+        def stand_in(model: Any, kind: type) -> Real:
             if np.ndim(model) == 0:
                 return make(next(places), kind)
-            parts = [like(part, kind) for part in model]
-            if isinstance(model, np.ndarray):
-                return np.array(parts, dtype=object)
-            return tuple(parts) if isinstance(model, tuple) else parts
+            return like(model, [stand_in(part, kind) for part in model])
 
-        return [like(x, _KINDS[array.dtype.kind]) for x, array in zip(self.row(0), self._arrays)]
+        kinds = (_KINDS[array.dtype.kind] for array in self._arrays)
+        return list(map(stand_in, self.row(0), kinds))
+
+
+def like(model: Any, parts: list[Real]) -> Any:
+    """The parts in the model's kind of container, since + and * mean other things for each."""
+    if isinstance(model, np.ndarray):
+        return np.array(parts, dtype=object)
+    if isinstance(model, tuple):
+        return getattr(model, "_make", tuple)(parts)
+    return parts
 
 
 def _as_array(column: Any, place: int) -> NDArray[Any]:
@@ -58,4 +63,8 @@ def _as_array(column: Any, place: int) -> NDArray[Any]:
             f"column {place} must be a list or an array of plain numbers, or of rows of them, "
             f"got {column!r:.60}"
         )
+    if np.any(getattr(column, "mask", False)):
+        raise ValueError(f"column {place} has masked numbers: fill them in, or drop their rows")
+    if array.dtype.kind in "iu" and array.size and max(-int(array.min()), int(array.max())) > 2**53:
+        raise ValueError(f"column {place} has whole numbers beyond 2**53, which floats would round")
     return array

@@ -115,7 +115,7 @@ class Jitted:
         try:
             with group(f"row {row}"):
                 return self.function(*table.row(row))
-        except (*UNDEFINED, IndexError, TypeError) as error:
+        except (*UNDEFINED, IndexError, TypeError, AttributeError) as error:
             error.args = (f"row {row}: {error}",)
             raise
 

@@ -2,9 +2,10 @@
 
 import inspect
 import random
-from collections.abc import Callable
+import sys
 from contextlib import suppress
-from types import ModuleType
+from functools import partial
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from engine.value import Scalar
 _MOST_OBJECTS = 5000
 
 
-def generator_states(function: Callable[..., Any]) -> list[object]:
+def generator_states(function: object) -> list[object]:
     """The states of the global generators, and of those that the function can reach by name."""
     states: list[object] = [random.getstate(), _numpy_state(np.random.get_state(legacy=False))]
     reached, seen = [function], {id(function)}
@@ -35,26 +36,43 @@ def generator_states(function: Callable[..., Any]) -> list[object]:
 
 
 def _parts(thing: Any) -> list[Any]:
+    if isinstance(thing, Scalar) or isinstance(thing, (FunctionType, type)) and _is_library(thing):
+        return []
     if inspect.isfunction(thing):
-        if (thing.__module__ or "").partition(".")[0] in ("engine", "nn"):
-            return []
-        parts = [*(thing.__defaults__ or ())]
-        for cell in thing.__closure__ or ():
-            with suppress(ValueError):  # not yet assigned
-                parts.append(cell.cell_contents)
-        codes = [thing.__code__]
-        for code in codes:
-            codes += filter(inspect.iscode, code.co_consts)
-            parts += map(thing.__globals__.get, code.co_names)
-        return parts
+        return _named_by(thing)
     if isinstance(thing, (list, tuple, dict)):
         items = thing.values() if isinstance(thing, dict) else thing
         is_data = len(items) > 100 or all(isinstance(x, (Scalar, float, int)) for x in items)
         return [] if is_data else list(items)
-    if isinstance(thing, (ModuleType, type, Scalar)):
+    if isinstance(thing, partial):
+        return [thing.func, *thing.args, *thing.keywords.values()]
+    if inspect.isroutine(thing):
+        return [getattr(thing, "__self__", None), getattr(thing, "__func__", None)]
+    if isinstance(thing, type):
+        return [*vars(thing).values(), *thing.__bases__]
+    if isinstance(thing, ModuleType) or type(thing).__module__ == "engine.jit.machine":
         return []
-    owner = [thing.__self__] if inspect.isroutine(thing) and hasattr(thing, "__self__") else []
-    return owner + list(getattr(thing, "__dict__", {}).values())
+    attributes = getattr(thing, "__dict__", None)
+    return [type(thing), *attributes.values()] if isinstance(attributes, dict) else []
+
+
+def _named_by(function: FunctionType) -> list[Any]:
+    parts = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not yet assigned
+            parts.append(cell.cell_contents)
+    codes = [function.__code__]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    names = [name for code in codes for name in code.co_names]
+    parts += map(function.__globals__.get, names)
+    modules = [part for part in parts if isinstance(part, ModuleType)]
+    return parts + [vars(module).get(name) for module in modules for name in names]
+
+
+def _is_library(code: Any) -> bool:
+    package = (getattr(code, "__module__", None) or "").partition(".")[0]
+    return package in ("engine", "nn", "numpy") or package in sys.stdlib_module_names
 
 
 def _numpy_state(state: Any) -> object:

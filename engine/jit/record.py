@@ -6,15 +6,19 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from engine import ops
-from engine.jit.columns import Columns
+from engine.jit.columns import Columns, like
 from engine.jit.randomness import generator_states
-from engine.jit.symbols import JitError, Symbol, Unreadable, refuse
+from engine.jit.symbols import JitError, Symbol, Unreadable, refusals_stand, refuse
 from engine.jit.terms import fingerprint
 from engine.op import Op, Real, as_number
 from engine.value import Value
 
 MAX_OPS, MAX_OPERANDS = 100_000, 2_000_000
+_SIMPLE_POWERS = {0.5, -0.5, *range(-16, 17)}
+_CONTAINERS = (list, tuple, np.ndarray)
 
 # An entry is an op or a comparison with the refs that it reads, or one of
 #   ("column", k)   the k-th number of the row      ("literal", x)   an exponent to build in
@@ -36,6 +40,7 @@ class Tape:
         self._moving = moving
         self._started = (Value(0.0) + 0.0).rank
         self._refs: dict[Value, int] = {}
+        self._held: list[Real] = []  # the .data of each of those when it was first used
         self._ops = self._operands = 0
 
     def add(self, *entry: Any) -> int:
@@ -46,12 +51,10 @@ class Tape:
         """The entry or the input that holds an operand."""
         if type(operand) is Symbol:
             if operand.tape is not self or not self.open:
-                refuse("this number was kept from an earlier call. Compute it inside the function")
+                refuse("this number belongs to another jitted call. Compute it inside the function")
             return operand.ref
         if isinstance(operand, Value):
-            if operand not in self._refs:
-                self._refs[operand] = self._first_use(operand)
-            return self._refs[operand]
+            return self._refs.get(operand) or self._first_use(operand)
         if type(operand) is Unreadable:
             operand.record()
         self.inputs.append(as_number(operand))
@@ -69,7 +72,14 @@ class Tape:
                 "parameters. Compute it inside, or detach() it"
             )
         self.inputs.append(value)
+        self._held.append(data)
+        self._refs[value] = -len(self.inputs)
         return -len(self.inputs)
+
+    def close(self) -> None:
+        self.open = False
+        if any(value.data is not data for value, data in zip(self._refs, self._held)):
+            refuse("the function changes the .data of a Value that it has used. Make a new Value")
 
     def record(self, op: Op | str, operands: Sequence[Real]) -> Symbol:
         self._count(len(operands))
@@ -84,13 +94,13 @@ class Tape:
         return Symbol(self, self.add(op, *refs), _kind(operands))
 
     def take(self, sequence: Sequence[Real], index: Symbol) -> Real:
-        items = list(sequence)
+        items = [sequence[place] for place in range(len(sequence))]
         if not items:
             raise IndexError("take got an empty sequence")
-        if all(hasattr(item, "__len__") and not isinstance(item, str) for item in items):
+        if all(isinstance(item, _CONTAINERS) for item in items):
             if len(set(map(len, items))) > 1:
                 refuse("take needs rows of one length")
-            return [self.take(column, index) for column in zip(*items)]
+            return like(items[0], [self.take(column, index) for column in zip(*items)])
         self._count(len(items))
         if any(type(item) is Symbol for item in items):
             return self._take_computed(items, index)
@@ -124,9 +134,6 @@ class Tape:
         return [x if type(x) is float else as_number(x) for x in numbers]
 
 
-_SIMPLE_POWERS = {0.5, -0.5, *range(-16, 17)}
-
-
 def _kind(operands: Sequence[Real]) -> type:
     return Value if any(isinstance(operand, Value) for operand in operands) else float
 
@@ -155,12 +162,13 @@ def record(
 
 def _run(function: Callable[..., Real], columns: Columns, tape: Tape) -> None:
     row = columns.arrange(lambda place, kind: Symbol(tape, tape.add("column", place), kind))
-    result = function(*row)
-    if isinstance(result, (list, tuple)):
+    with refusals_stand():
+        result = function(*row)
+    if isinstance(result, _CONTAINERS):
         tape.returned, tape.results = list, list(map(tape.ref, result))
     else:
         tape.returned, tape.results = _kind([result]), [tape.ref(result)]
-    tape.open = False
+    tape.close()
 
 
 @contextmanager

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import sys
 import traceback
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from engine import ops
 from engine.op import Op, Real
 from engine.value import StandIn, Value
 
-_OURS = tuple(str(Path(__file__).parents[2] / package / "_")[:-1] for package in ("engine", "nn"))
+_LIBRARIES = ("engine", "nn", "numpy")
+_refused: ContextVar[list[JitError]] = ContextVar("refused")
 
 
 class JitError(TypeError):
@@ -21,9 +23,26 @@ class JitError(TypeError):
 
 def refuse(problem: str) -> NoReturn:
     """Raise a JitError that quotes the user's line."""
-    stack = traceback.extract_stack(sys._getframe())
-    line = next((at for at in reversed(stack) if not at.filename.startswith(_OURS)), stack[0])
-    raise JitError(f"jit: {problem}\n  {line.filename}, line {line.lineno}: {line.line}")
+    frame: Any = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        frame = frame.f_back
+    [line] = traceback.extract_stack(frame, limit=1)
+    error = JitError(f"jit: {problem}\n  {line.filename}, line {line.lineno}: {line.line}")
+    _refused.get([]).append(error)
+    raise error
+
+
+@contextmanager
+def refusals_stand() -> Iterator[None]:
+    """Raise a refusal even if the function catches it: eager code would not take that path."""
+    refused: list[JitError] = []
+    token = _refused.set(refused)
+    try:
+        yield
+    finally:
+        _refused.reset(token)
+    if refused:
+        raise refused[0]
 
 
 def refusal(problem: str) -> Callable[..., Any]:
@@ -100,12 +119,15 @@ class Symbol(Traced):
         return Symbol(self.tape, self.detach().ref, float)
 
     def __eq__(self, other: object) -> Real:
-        both_values = self.kind is Value and isinstance(other, Value)
-        return self is other if both_values else super().__eq__(other)
+        return super().__eq__(self._comparable(other))
 
     def __ne__(self, other: object) -> Real:
-        both_values = self.kind is Value and isinstance(other, Value)
-        return self is not other if both_values else super().__ne__(other)
+        return super().__ne__(self._comparable(other))
+
+    def _comparable(self, other: object) -> object:
+        if self.kind is Value and isinstance(other, Value):
+            refuse("== between Values asks if they are one object. Compare their .data")
+        return other
 
     def __hash__(self) -> int:
         if self.kind is not Value:
@@ -140,6 +162,8 @@ class Symbol(Traced):
 
 
 class Unreadable(Traced):
-    """Takes the place of a parameter's `.grad`, which changes at each step of `fit`."""
+    """Takes the place of a parameter's `.grad` or the optimiser's `.steps`, which `fit` changes."""
 
-    record = __bool__ = refusal("a .grad cannot be read inside the function")
+    record = __bool__ = refusal(
+        "a .grad cannot be read inside the function, nor the optimiser's .steps"
+    )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from math import inf, nan
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from engine.jit.columns import Columns
 from engine.jit.driver import Training, Watch
+from engine.jit.randomness import generator_states
 from engine.jit.record import record
-from engine.jit.runner import zeros
-from engine.jit.terms import trace
+from engine.jit.runner import Floats, zeros
+from engine.jit.symbols import Unreadable
+from engine.jit.terms import Formula, trace
 from engine.op import Real
 from engine.value import Value
 
@@ -32,50 +35,36 @@ class Trainer:
         self.burst = 0
         if run.batches:
             run.batches.rank = _rank_keys
-        if run.follows_rule:  # an optimiser with a step() of its own takes its steps in Python
-            self._compile(run.optimizer)
+        # An optimiser that is more than arithmetic takes its steps in Python.
+        if run.follows_rule and (update := _trace_rule(run.optimizer)):
+            self._compile(run.optimizer, update)
 
-    def _compile(self, optimizer: Any) -> None:
-        tape = record(self.jitted.function, self.table, optimizer.params)
+    def _compile(self, optimizer: Any, update: Formula) -> None:
+        with _replaced(optimizer, steps=Unreadable()):
+            tape = record(self.jitted.function, self.table, optimizer.params)
         if tape.returned is float:
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
         # An unused parameter becomes an input too, as weight decay and momentum still move it.
         wanted = [~tape.ref(parameter) for parameter in optimizer.params]
-
-        def update(rate: Real, step: Real, *numbers: Real) -> Any:
-            return optimizer.rule(rate, step)(*numbers)
 
         def verdict(loss: Real, *numbers: Real) -> Any:
             watch = Watch(*numbers)
             calm = self.run.count_calm(watch.calm, watch.previous, loss, watch.tolerance)
             return self.run.blew_up(watch.first, loss), calm
 
-        optimizer.rule(optimizer.lr, 1)  # which may set up its state
-        training = Training(
-            trace(update, 4 + len(optimizer.state)), trace(verdict, 1 + len(Watch._fields))
-        )
+        training = Training(update, trace(verdict, 1 + len(Watch._fields)))
         self.runner = self.jitted.runner(tape, self.table, self.rows, wanted, training)
         self.places = self.runner.places(wanted)
-        longest = min(
-            _BURST_COST // self.runner.cost(self.rows),
-            _BURST_ROWS // (self.rows if self.run.batches else 1),
-        )
+        shuffled = self.rows if self.run.batches else 1
+        longest = min(_BURST_COST // self.runner.cost(self.rows), _BURST_ROWS // shuffled)
         self.burst = self.longest = max(longest, 1)
 
     def advance(self) -> bool:
-        if not self.burst:
+        run, optimizer, done = self.run, self.run.optimizer, len(self.run.losses)
+        rates = self._rates(range(done, min(done + self.burst, run.steps)))
+        if not (steps := len(rates)):
             return False
-        run, runner, optimizer, done = (
-            self.run,
-            self.runner,
-            self.run.optimizer,
-            len(self.run.losses),
-        )
-        steps = min(self.burst, run.steps - done)
-        if run.schedule:
-            rates = np.fromiter(map(run.rate, range(done, done + steps)), np.float64, steps)
-        else:
-            rates = np.full(steps, run.rate(done), np.float64)
+        runner = self.runner
         order = np.asarray(run.batches.peek(steps)) if run.batches else np.arange(self.rows)
         runner.weights[self.places] = [parameter.data for parameter in optimizer.params]
         state = zeros(len(optimizer.state) * runner.plan.size).reshape(-1, runner.plan.size)
@@ -98,8 +87,44 @@ class Trainer:
             parameter.grad = gradient
         return True
 
+    def _rates(self, steps: range) -> Floats:
+        """Up to the first that the schedule fails at, since the run may stop before it."""
+        if self.run.schedule is None:
+            return np.full(len(steps), self.run.rate(0), np.float64)
+        rates = []
+        with suppress(Exception):  # Run.step meets it again, if the run gets that far
+            for step in steps:
+                rates.append(self.run.rate(step))
+        return np.array(rates, np.float64)
+
     def batch_loss(self, rows: Sequence[int]) -> Value:
         return self.jitted.mean_of(self.table, np.array(rows, np.int64))
+
+
+def _trace_rule(optimizer: Any) -> Formula | None:
+    """The optimiser's update, or None if it is not the same arithmetic at every step."""
+
+    def update(rate: Real, step: Real, *numbers: Real) -> Any:
+        with _replaced(optimizer, lr=rate, steps=step - 1):  # as they are during step()
+            return optimizer.rule(rate, step)(*numbers)
+
+    optimizer.rule(optimizer.lr, optimizer.steps + 1)  # which may set up its state
+    states = generator_states(optimizer)
+    with suppress(TypeError):
+        first, second = (trace(update, 4 + len(optimizer.state)) for _ in range(2))
+        if first == second and generator_states(optimizer) == states:
+            return first
+    return None
+
+
+@contextmanager
+def _replaced(thing: object, **attributes: object) -> Iterator[None]:
+    saved = {name: getattr(thing, name) for name in attributes}
+    try:
+        vars(thing).update(attributes)
+        yield
+    finally:
+        vars(thing).update(saved)
 
 
 def _rank_keys(keys: bytes, rows: int) -> bytes:

@@ -73,10 +73,10 @@ def hidden(scene: Scene) -> str:
     ways = []
     if closed:
         ways = [f"open={scene.names.of_group(closed[0].group)!r}", f"depth={closed[0].depth}"]
-    ways += ["wide="] * ("more" in kinds) + ["limit="] * ("earlier" in kinds)
+    ways += ["wide"] * ("more" in kinds) + ["limit"] * ("earlier" in kinds)
     return (
         f"{count:,} of {counted(len(scene.nodes), 'node')} are hidden in folded boxes. "
-        f"To see more: {', '.join([*ways, 'focus='])}"
+        f"Options that show more: {', '.join([*ways, 'focus'])}."
     )
 
 
@@ -88,7 +88,7 @@ def is_spelled_out(scene: Scene, node: Value) -> bool:
 def _origin(scene: Scene, box: Box) -> str:
     node = box.nodes[0]
     if node.rank == 0.0:
-        return "constant" if node.op else "input"
+        return "constant" if node.op else "parameter" if scene.names.in_module(node) else "input"
     if scene.is_wide(node):
         operands = len(node.operands)
         size = counted(operands // 2, "pair") if node.op is ops.DOT else f"{operands:,}"

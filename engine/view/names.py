@@ -23,7 +23,9 @@ class Names:
     """The names of one graph's nodes, taken from whoever called into this package."""
 
     def __init__(self, graph: list[Value]) -> None:
-        self._variables = _find_variables(_callers_namespace())
+        namespace = _callers_namespace()
+        self._variables = _find_variables(namespace)
+        self._modules = {name for name, thing in namespace if _is_module(thing)}
         self._phrases: dict[Value, Phrase] = {}
         self._counts: dict[Value, int] = {}  # for the nodes that are left with no phrase
         self._expressions: set[Phrase] = set()
@@ -54,6 +56,10 @@ class Names:
     def is_anonymous(self, node: Value) -> bool:
         """Whether the node goes by a count, for want of anything better."""
         return node in self._counts
+
+    def in_module(self, node: Value) -> bool:
+        """Whether one of the caller's modules holds the node."""
+        return self._variables.get(id(node), "").partition(".")[0] in self._modules
 
     def of_group(self, region: group) -> str:
         """The variable of the module that was called, or else the group's own name."""

@@ -210,7 +210,7 @@ class Story:
             if waits := [self._title(box) for box in self._working if box in others]:
                 return f"{operand} is not done: it is also used by {_some(waits)}."
         hops = [(operand, node, step.local), (node, self.names[self.scene.root], step.upstream)]
-        nudges = [f"Nudge {a}, and {b} moves {number(x)} times as far." for a, b, x in hops]
+        nudges = [f"Nudge {a}, and {b} moves by {number(x)} × the nudge." for a, b, x in hops]
         if step.node is self.scene.root:
             return nudges[0]
         return f"{' '.join(nudges)} The chain rule multiplies the two."

@@ -156,3 +156,11 @@ def test_both_forms_of_the_bigram_loss(form):
 def test_an_input_given_twice_is_one_input():
     a = Value(3.0)
     assert [row.numeric for row in gradcheck(lambda x, y: x * y, a, a).rows] == [6]
+
+
+@pytest.mark.parametrize(
+    ("f", "at"), [(lambda x: (1 - x.cos()) / x**2, 1e-4), (lambda x: (x.exp() - 1) / x, 1e-8)]
+)
+def test_digits_that_backprop_loses_to_cancellation_widen_the_bound(f, at):
+    [row] = gradcheck(f, at).rows
+    assert row.passed and row.error > 1e-6

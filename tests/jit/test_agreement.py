@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import namedtuple
 
 import mpmath as mp
 import numpy as np
@@ -127,6 +128,9 @@ clip = Op("clip", lambda x: engine.minimum(x, 1), lambda out, x: (where(x < 1, 1
         lambda w, x: (np.array(w) * x + np.float32(2) * x).sum() + np.tanh(w[0] * x),
         lambda w, x: Value(x) * w[0] + Value(x).exp() + Value(3.0),
         lambda w, x: w[0] * x if isinstance(w[0] * x, Value) and isinstance(x, float) else w[1],
+        lambda w, x: (2 * take(np.array([w, w[::-1], w]), abs(x)) + np.array(w)).sum(),
+        lambda w, x: take({2: w[0], 0: w[1], 1: 5.0}, abs(x)) * w[2],
+        lambda w, x: np.var([w[0] * x, w[1], w[2]]),
         lambda w, x: w[0],
         lambda w, x: w[0] * w[0] + w[1] * w[2] + w[2] + 1,
     ],
@@ -192,3 +196,17 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
         results.append((losses, loss.map(x).tolist(), outcome(loss.mean(x), model.parameters())))
     assert results[0] == results[1] == results[2]
     assert results[0][2] == close(outcome(engine.mean(map(loss, x.tolist())), model.parameters()))
+
+
+def test_rows_keep_their_kind_of_container():
+    point, pixels = namedtuple("point", "x y"), np.array([[200, 1]], np.uint8)
+    assert jit(lambda row: 2 * row).map(pixels).tolist() == [[400, 2]]
+    assert jit(lambda row: row.y).map([point(1, 2)]).tolist() == [2]
+    for wrap in (lambda loss: loss), jit:
+        w = Value(1.0)
+        assert nn.fit(wrap(lambda row, w=w: w * sum(2 * row)), nn.SGD([w]), (pixels,), 1) == [402]
+
+
+def test_one_jitted_function_may_call_another():
+    inner = jit(lambda x: 2 * x)
+    assert jit(lambda x: inner(x) + 1).map(inner.map([1])).tolist() == [5]

@@ -22,6 +22,23 @@ class Signs(nn.Optimizer):
         return lambda w, gradient: (w - lr / step if gradient > 1e-9 else w,)
 
 
+class SelfReading(nn.Optimizer):
+    def rule(self, lr, step):
+        return lambda w, gradient: (w - self.lr * gradient / (1 + self.steps),)
+
+
+class Noisy(nn.Optimizer):
+    def rule(self, lr, step):
+        noise = random.Random(step).random()
+        return lambda w, gradient: (w - lr * gradient * noise,)
+
+
+class Hoarding(nn.SGD):
+    def zero_grad(self):
+        for parameter in self.params:
+            parameter.grad /= 2
+
+
 class Clipped(nn.SGD):
     def step(self):
         for parameter in self.params:
@@ -55,10 +72,13 @@ def squares(model):
         lambda params: nn.Adam(params, 0.05, weight_decay=0.01),
         lambda params: Signs(params, 0.1),
         lambda params: Clipped(params, 0.1),
+        lambda params: SelfReading(params, 0.5),
+        lambda params: Noisy(params, 0.1),
+        lambda params: Hoarding(params, 0.1),
     ],
 )
 def test_optimisers(optimizer):
-    both_ways(squares, optimizer)
+    both_ways(squares, optimizer, schedule=lambda step: 0.05)
 
 
 @pytest.mark.parametrize("burst", [1, 10**9])
@@ -69,6 +89,14 @@ def test_mini_batches_and_schedules(burst, monkeypatch):
 
 def test_convergence():
     assert 20 < len(both_ways(squares, steps=500, tolerance=2e-3)) < 1000
+
+
+def test_a_schedule_that_fails_only_after_convergence():
+    both_ways(squares, steps=500, tolerance=1, schedule=lambda step: 0.1 * (1 - step / 50))
+    w = Value(0.0)
+    with pytest.raises(ValueError, match="schedule"):
+        nn.fit(jit(lambda: w * 1), nn.SGD([w]), schedule=lambda step: 2 - step)
+    assert w.data == -3
 
 
 def test_no_data():

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -31,6 +32,8 @@ own, own_numpy, calls = random.Random(0), np.random.default_rng(0), []
         (lambda w, x: [w, w][x], "engine.take"),
         (lambda w, x: {1: w}.get(x, w), "engine.take"),
         (lambda w, x: w * (x % 2), "column"),
+        (lambda w, x: np.max([w * x, w]), "engine.maximum"),
+        (lambda w, x: w * (take([w, w], x) == take([w, w], x)), "Compare their .data"),
         (lambda w, x: w * w.grad, ".grad cannot"),
         (lambda w, x: Op("op", lambda y: y * w.data, lambda out, y: (1,))(w), "Pass it as one"),
         (lambda w, x: Op("op", math.erf, lambda out, y: (1,))(w), "engine's functions"),
@@ -52,9 +55,42 @@ def test_a_node_built_outside_is_refused_in_fit():
         nn.fit(jit(lambda x: doubled * x), nn.SGD([w]), ([0, 1],))
 
 
+def test_what_changes_behind_the_recording_is_refused():
+    w = Value(1.0)
+    optimizer = nn.SGD([w])
+
+    def overwrites(x):
+        factor = Value(1.0)
+        product, factor.data = factor * x, 5.0
+        return product
+
+    def catches(x):
+        try:
+            return w * math.log(x)
+        except Exception:
+            return w
+
+    for function, message in [
+        (overwrites, "changes the .data"),
+        (catches, "engine.exp"),
+        (lambda x: w * optimizer.steps, "optimiser's .steps"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            nn.fit(jit(function), optimizer, ([2.0],))
+    assert optimizer.steps == 0
+
+
+class Dropout(nn.Module):
+    def __call__(self):
+        return own.random() < 1e-9
+
+
 @pytest.mark.parametrize(
     "noise",
     [
+        Dropout(),
+        lambda *, rng=own: rng.random() < 1e-9,
+        partial(lambda rng: rng.random() < 1e-9, own),
         lambda: random.random() < 1e-9,
         lambda: np.random.rand() < 1e-9,
         lambda: own.random() < 1e-9,
@@ -110,6 +146,8 @@ def test_rows_that_are_not_finite():
         (([[1, 2], [3]],), "differ in length"),
         ((["1"],), "plain numbers"),
         (([Value(1)],), "plain numbers"),
+        (([2**53 + 1],), "beyond 2"),
+        ((np.ma.masked_equal([1, 2], 2),), "masked"),
         (([],), "at least one row"),
     ],
 )

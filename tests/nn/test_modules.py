@@ -3,6 +3,8 @@ import math
 import pickle
 import random
 import statistics
+from collections import deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -60,11 +62,14 @@ def test_parameters_are_found_once_wherever_they_lie():
     model.first = inner.shared = Value(1)
     inner.owner, inner.cached = model, model.first * 2
     model.rest = {"rows": [[Value(2)], (Value(3), "text")], "array": np.array([[Value(4)]])}
-    model.parts = [inner, inner, Picky()]
+    model.parts = deque([inner, inner, SimpleNamespace(picky=Picky())])
     assert data(model.parameters()) == [1, 2, 3, 4, 5]
     inner.cached.backward()
     model.zero_grad()
     assert model.first.grad == 0
+    model.unordered = {Value(6)}
+    with pytest.raises(TypeError, match="order of a set"):
+        model.parameters()
 
 
 @pytest.mark.parametrize("inputs", [4, 400])

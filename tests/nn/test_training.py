@@ -127,3 +127,19 @@ def test_the_bar_shows_on_long_runs_in_a_terminal(monkeypatch, terminal, wanted,
     monkeypatch.setattr(progress, "QUIET_SECONDS", quiet)
     nn.fit(lambda: w * w, nn.SGD([w]), progress=wanted)
     assert ("/100" in screen.getvalue()) == shown
+
+
+def test_in_a_notebook_the_bar_does_not_look_like_an_error(monkeypatch, capsys):
+    w = Value(1.0)
+    monkeypatch.setitem(sys.modules, "ipykernel", object())
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    nn.fit(lambda: w * w, nn.SGD([w]))
+    out, err = capsys.readouterr()
+    assert "100/100" in out and err == ""
+
+
+def test_a_loss_computed_outside_is_refused():
+    w = Value(1.0)
+    loss = (w - 3) ** 2
+    with pytest.raises(TypeError, match="computed outside"):
+        nn.fit(lambda: loss, nn.SGD([w]))
