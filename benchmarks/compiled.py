@@ -38,6 +38,13 @@ def compile_time(workload: str, contender: str) -> float:
     return seconds(getattr(contenders, contender)(WORKLOADS[workload], 1))
 
 
+def call_time(workload: str, contender: str) -> float:
+    """A later call of one step: what each call costs before it trains."""
+    train = getattr(contenders, contender)(WORKLOADS[workload], 1)
+    train()
+    return seconds(train, runs=5)
+
+
 def compare_steps(workloads: list[str]) -> None:
     print_header("workload", "gradwalk", "JAX scan", "JAX step", "PyTorch", "to fastest", "target")
     for workload in workloads:
@@ -57,14 +64,13 @@ def compare_starts() -> None:
     def cold(contender: str) -> float:
         return seconds(lambda: in_process("compiled", "losses", moons, contender, 1000))
 
+    timed = partial(partial, in_process, "compiled")
     for label, measure, target in [
         ("moons, new process to 1,000 steps", cold, "2×"),
-        ("compiling moons", partial(in_process, "compiled", "compile_time", moons), "0.3 s"),
-        (
-            "compiling the letter model",
-            partial(in_process, "compiled", "compile_time", letters),
-            "2 s",
-        ),
+        ("compiling moons", timed("compile_time", moons), "0.3 s"),
+        ("compiling the letter model", timed("compile_time", letters), "2 s"),
+        ("each further call, moons", timed("call_time", moons), ""),
+        ("each further call, letter model", timed("call_time", letters), ""),
     ]:
         ours, theirs = in_turns({c: partial(measure, c) for c in CONTENDERS[:2]}, rounds=5).values()
         print_row(label, duration(ours), duration(theirs), f"{theirs / ours:.2f}×", target)

@@ -3,6 +3,7 @@
 python -m benchmarks.features [WORD]    (only the features with WORD in their name)
 """
 
+import os
 import random
 import resource
 import statistics
@@ -115,6 +116,14 @@ def explain(size: int) -> Work:
     return lambda: engine.explain(y).save("page.html")
 
 
+@feature("`draw`, `steps` and `explain`, shown in a notebook (parameters)", 500)
+def showing(size: int) -> Work:
+    from IPython.core.formatters import DisplayFormatter
+
+    y, show = network(size)([0.3] * 8), DisplayFormatter().format
+    return lambda: [show(view(y)) for view in (engine.draw, engine.steps, engine.explain)]
+
+
 @feature("`jit`, first mean of an MLP (parameters)", 10_000)
 def compiling(size: int) -> Work:
     return partial(lambda model: engine.jit(model).mean([[0.3] * 8] * 32), network(size))
@@ -200,6 +209,15 @@ def import_times() -> None:
     print_row("`bigram`, the demo", duration(seconds(command(), runs=9)))
 
 
+def notebook_times() -> None:
+    print_header("notebook, with a new kernel", "time")
+    for path in sorted(ROOT.glob("notebooks/*.ipynb")):
+        words = [sys.executable, "-m", "jupyter", "execute", path]
+        environment = os.environ | {"PYTHONPATH": str(ROOT)}
+        run = partial(subprocess.run, words, env=environment, check=True, capture_output=True)
+        print_row(path.stem, duration(seconds(run, runs=3)))
+
+
 def main(word: str = "") -> None:
     print_header("feature (what grows)", "size", "time", "peak MB", "10× size: time", "peak MB")
     for name, (_, usual) in FEATURES.items():
@@ -210,9 +228,10 @@ def main(word: str = "") -> None:
                 time, megabytes = map(statistics.median, zip(*runs))
                 cells += duration(time), f"{megabytes:.0f}"
             print_row(name, f"{usual:,}", *cells)
-    if word in "import":
-        print()
-        import_times()
+    if not word:
+        for table in import_times, notebook_times:
+            print()
+            table()
 
 
 if __name__ == "__main__":

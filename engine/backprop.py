@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from engine.value import Value
 
     Partials = Callable[[Value], Sequence[Real]]
-    Watch = Callable[[Value, int, Real, Real, Real, Real], None]
+    Watch = Callable[[Value, int, Real, Real, Real], None]
 
 # Two floats that are recognised with `is`. NOTHING is the gradient of a node that none has
 # reached: unlike a computed 0, it is never multiplied by a slope, which might be infinite.
@@ -66,10 +66,9 @@ def _sweep(
                     heappush(waiting, (operand.rank, operand))
             local = partials[index]
             if local is not None:
-                before = operand.grad
-                operand.grad = before + local * upstream  # the chain rule
+                operand.grad += local * upstream  # the chain rule
                 if watch is not None:
-                    watch(node, index, local, upstream, before, operand.grad)
+                    watch(node, index, local, upstream, operand.grad)
     return leaves
 
 
@@ -108,7 +107,7 @@ def gradients(
     """The gradient of each of `nodes(root)`, from a sweep that leaves every `.grad` as it was.
 
     `partials_of(node)` replaces running the node's rule on its recorded numbers.
-    `watch(node, operand_index, local, upstream, before, after)` sees each use of the chain rule.
+    `watch(node, operand_index, local, upstream, sum_so_far)` sees each use of the chain rule.
     """
     graph, mark = nodes(root), object()
     with _lock:
@@ -173,7 +172,7 @@ def _gradient_error(root: Value, target: Value) -> ArithmeticError:
     """Sweep again, to find the edge at which the gradient of `target` stopped being finite."""
     began: dict[Value, tuple[Value, Real]] = {}
 
-    def watch(node: Value, index: int, local: Real, upstream: Real, _: Real, after: Real) -> None:
+    def watch(node: Value, index: int, local: Real, upstream: Real, after: Real) -> None:
         if not isfinite(after):
             began.setdefault(node.operands[index], began.get(node, (node, local)))
 

@@ -87,11 +87,13 @@ def steps(y: Value) -> Steps:
 def record(root: Value, names: Names) -> tuple[Steps, dict[Value, float]]:
     """Watch the real sweep. Gives its steps, and the gradient of each node."""
     found, formulas_of = Steps(), cache(partial(formulas, names=names))
+    so_far: dict[Value, float] = {}
 
     def watch(node: Value, index: int, *numbers: Any) -> None:
         operand = node.operands[index]
         if operand.op is not ops.DETACH:
-            local, upstream, before, after = map(float, numbers)
+            local, upstream, after = map(float, numbers)
+            before, so_far[operand] = so_far.get(operand, 0.0), after
             found.append(
                 Step(node, index, operand, local, upstream, before, after, names, formulas_of)
             )
