@@ -30,7 +30,7 @@ def chain(size: int) -> Value:
 def batch(size: int) -> Value:
     """The loss of an MLP over enough examples to make about `size` nodes."""
     model = nn.MLP(2, [16, 16, 1])
-    points = [[random.random(), random.random()] for _ in range(size // 100)]
+    points = [[random.random(), random.random()] for _ in range(size // 67)]
     return finished(engine.mean((model(point) - 1) ** 2 for point in points))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from engine import Value, dot, group, relu
 from engine.op import Real
+from engine.ops import AFFINE
 from nn.functions import as_list
 
 Activation = Callable[[Real], Real] | None
@@ -71,7 +72,7 @@ class Neuron(Module):
         x = as_list(x)
         if len(x) != len(self.w):
             raise ValueError(f"this neuron takes {len(self.w)} inputs, but got {len(x)}")
-        total = dot(self.w, x) if self.b is None else dot(self.w, x) + self.b
+        total = dot(self.w, x) if self.b is None else AFFINE(*self.w, *x, self.b)
         return total if self.activation is None else self.activation(total)
 
     def __repr__(self) -> str:

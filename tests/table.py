@@ -26,6 +26,10 @@ REFERENCE = {
     "sum": (lambda *xs: mp.fsum(xs), MANY),
     "mean": (lambda *xs: mp.fsum(xs) / len(xs), MANY),
     "dot": (lambda *xs: mp.fdot(xs[: len(xs) // 2], xs[len(xs) // 2 :]), MANY),
+    "affine": (
+        lambda *xs: mp.fdot(xs[: len(xs) // 2], xs[len(xs) // 2 : -1]) + xs[-1],
+        [(*point, 0.3) for point in MANY[:2]],
+    ),
     "logsumexp": (lambda *xs: mp.log(mp.fsum(map(mp.exp, xs))), [*MANY, (700.0, 703.0)]),
     "maximum": (max, MANY),
     "minimum": (min, MANY),

@@ -12,7 +12,7 @@ from engine.value import Value
 
 __tracebackhide__ = True
 
-SUMS = (ops.SUM, ops.MEAN, ops.DOT)
+SUMS = (ops.SUM, ops.MEAN, ops.DOT, ops.AFFINE)
 # Rounding cannot hide these for good: a long enough step brings out their slope.
 POLYNOMIAL = (ops.MUL, *SUMS)
 # Their partials lose as many digits as their results have lost.

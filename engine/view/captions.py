@@ -12,6 +12,7 @@ from engine.view.text import counted, printable
 
 LONGEST_DEFINITION = 22
 _WORDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power"}
+_WORDS["affine"] = "products + bias"
 
 
 def title(scene: Scene, box: Box) -> str:
@@ -91,6 +92,8 @@ def _origin(scene: Scene, box: Box) -> str:
         return "constant" if node.op else "parameter" if scene.names.in_module(node) else "input"
     if scene.is_wide(node):
         operands = len(node.operands)
+        if node.op is ops.AFFINE:
+            return f"{counted(operands // 2, 'product')} + bias"
         size = counted(operands // 2, "pair") if node.op is ops.DOT else f"{operands:,}"
         return f"{_op_name(box)} of {size}"
     definition = scene.names.definition(node)

@@ -85,7 +85,7 @@ def to_dot(scene: Scene, cells: Mapping[Box, Cell], footnotes: Iterable[str] = (
         node_attr={"shape": "box", "fontname": FONT, "fontsize": "12", "fontcolor": INK},
         edge_attr={"color": LINE, "fontname": FONT, "fontsize": "10", "fontcolor": FAINT},
     )
-    dot.attr(nodesep="0.16", ranksep=_gap(scene), fontcolor=FAINT, fontsize="11", labeljust="l")
+    dot.attr(nodesep="0.16", ranksep=_gap(scene), fontcolor=FAINT, fontsize="11", labeljust="r")
     # No ordering="in": with frames, it can trip an assertion in dot, which ends the process.
     if sum(box.column - user.column for box in scene.boxes for user in box.users) > MOST_CURVED:
         dot.attr(splines="line", nslimit="0", mclimit="0.01")

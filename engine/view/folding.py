@@ -148,12 +148,13 @@ class Folding:
         operands: Sequence[Real] = unit.operands
         if isinstance(unit, Region):
             operands = [operand for operand in operands if operand.rank != 0.0]
-        halves = [operands]
-        if isinstance(unit, Value) and unit.op is ops.DOT:
-            halves = [operands[: len(operands) // 2], operands[len(operands) // 2 :]]
+        parts = [operands]
+        if isinstance(unit, Value) and unit.op in (ops.DOT, ops.AFFINE):
+            size = len(operands) // 2
+            parts = [operands[:size], operands[size : 2 * size], operands[2 * size :]]
         picks = []
-        for half in halves:
-            values = [operand for operand in half if type(operand) is not float]
+        for part in parts:
+            values = [operand for operand in part if type(operand) is not float]
             if len(operands) > self.plan.wide:  # those on show already come free
                 values = sorted(values, key=lambda value: value not in self._picked)[:FEW]
             picks += values

@@ -65,6 +65,8 @@ def spell(op: Op, operands: Sequence[Phrase]) -> Phrase:
         return _infix(op, *operands)
     if op is ops.NEG:
         return Phrase("-" + operands[0].within(POWER), SIGN)
+    if op is ops.AFFINE:
+        return _infix(ops.ADD, spell(ops.DOT, operands[:-1]), operands[-1])
     if op is ops.DOT:
         pairs = list(zip(operands, operands[len(operands) // 2 :]))
         return Phrase(_listed([_infix(ops.MUL, *pair) for pair in pairs], " + "), SUM)

@@ -22,7 +22,7 @@ def test_an_mlp_folds_to_a_few_neurons_a_layer_and_says_so():
     picture = draw(model(x))
     assert {"x[0]", "x[1]", "neurons[2]", "13 more"} <= set(boxes(picture))
     assert len(parts(picture, "node")) == 11 and width(picture) < NOTEBOOK
-    assert "435 of 437 nodes are hidden" in picture.source
+    assert "402 of 404 nodes are hidden" in picture.source
 
 
 def test_the_bigram_loss_opens_one_pair_and_folds_the_others():
