@@ -85,7 +85,7 @@ def to_dot(scene: Scene, cells: Mapping[Box, Cell], footnotes: Iterable[str] = (
         node_attr={"shape": "box", "fontname": FONT, "fontsize": "12", "fontcolor": INK},
         edge_attr={"color": LINE, "fontname": FONT, "fontsize": "10", "fontcolor": FAINT},
     )
-    dot.attr(nodesep="0.16", ranksep=_gap(scene), fontcolor=FAINT, fontsize="11", labeljust="r")
+    dot.attr(nodesep="0.16", ranksep=_gap(scene), fontcolor=FAINT, fontsize="11", labeljust="l")
     # No ordering="in": with frames, it can trip an assertion in dot, which ends the process.
     if sum(box.column - user.column for box in scene.boxes for user in box.users) > MOST_CURVED:
         dot.attr(splines="line", nslimit="0", mclimit="0.01")
@@ -124,6 +124,7 @@ def _frame(scene: Scene, region: Region, place: int) -> graphviz.Digraph:
         return graphviz.Digraph()
     label = f"<<b>{_escape(captions.region_title(scene, region))}</b>>"
     look = {"label": label, "labelloc": "t", "style": "rounded", "color": FRAME, "margin": "7"}
+    look["labeljust"] = "r"  # away from the arrows that come in
     return graphviz.Digraph(f"cluster_{place}", graph_attr=look)
 
 
