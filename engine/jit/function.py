@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from math import nan
+from math import isfinite, nan
 from typing import Any
 
 import numpy as np
 
-from engine import ops
+from engine import backprop, ops
 from engine.jit import machine
 from engine.jit.columns import Columns
 from engine.jit.driver import Training
@@ -102,6 +102,8 @@ class Jitted:
         tape = record(self.function, table)
         wanted = [key for key, x in enumerate(tape.inputs) if isinstance(x, Value)]
         mean = _Mean(self.runner(tape, table, len(rows), wanted), tape, wanted, rows)
+        if mean.hides_a_gate():
+            return ops.mean(self._eager(table, row) for row in rows.tolist())  # type: ignore[no-any-return]
         result = make_node(
             mean.total, Op("jit mean", mean.value, mean.partials), mean.values, mean.numbers
         )
@@ -140,6 +142,12 @@ class _Mean:
             else:
                 parts += part[len(part) // 2 :], part[: len(part) // 2]
         self._rows = np.concatenate(finite)
+
+    def hides_a_gate(self) -> bool:
+        """Whether a slope of 0, which may be a closed gate, would meet an infinite one below."""
+        below: list[Any] = [self.values[place] for place in np.flatnonzero(self._slopes == 0)]
+        inner = [value for value in below if value.rank != 0.0]
+        return bool(inner) and not all(map(isfinite, backprop.gradients(ops.sum(inner)).values()))
 
     def _run(self, rows: Rows) -> tuple[float, Floats] | None:
         runner = self._runner

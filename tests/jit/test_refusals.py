@@ -182,3 +182,10 @@ def test_without_the_extra_it_says_what_to_install():
 
 def test_jit_stays_callable_once_its_package_is_imported():
     assert engine.jit(abs)(-2) == 2
+
+
+def test_a_closed_gate_also_shields_what_was_computed_once_for_all_rows():
+    w = Value(0.0)
+    assert_same_mean(lambda x: (w.sqrt() * x - 1).relu() + w, [w], [1, 2])
+    with pytest.raises(ArithmeticError, match=r"sqrt\(0\)"):
+        jit(lambda x: w.sqrt() * x).mean([0, 0]).backward()
