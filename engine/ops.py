@@ -42,7 +42,9 @@ def _power_partials(out: Real, x: Real, y: Real) -> tuple[Real, Real]:
         by_base = nan
     if x > 0:
         return by_base, out * log(x)
-    return by_base, 0.0 if x == 0 and y > 0 else nan
+    if x == 0 and y > 0:  # up to y = 1, this 0 is itself infinitely steep in x, as sqrt is
+        return by_base, 0.0 if y > 1 else 0 * sqrt(x)
+    return by_base, nan
 
 
 def _tanh_partials(out: Real, x: Real) -> tuple[Real]:

@@ -283,3 +283,13 @@ def test_slips_in_a_users_op_are_named():
         Op("half", lambda x: x / 2, lambda out, x: 0.5)(Value(1.0)).backward()
     with pytest.raises(ValueError, match=r"root\(-1\) is undefined.*complex"):
         Op("root", lambda x: x**0.5, lambda out, x: (0.5 / out,))(Value(-1.0))
+
+
+def test_the_mixed_derivative_of_a_power_of_zero():
+    def mixed(power):
+        x, y = Value(0.0), Value(power)
+        return grad(grad(x**y, [y])[0], [x])[0].data
+
+    assert mixed(2) == 0
+    with pytest.raises(ArithmeticError, match="not finite"):
+        mixed(1)
