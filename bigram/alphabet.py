@@ -16,7 +16,7 @@ class Alphabet:
     """The boundary at index 0, then each character that occurs in `names`, sorted."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self._number(sorted(set("".join(clean(names)))))
+        self._number(letters_in(clean(names)))
 
     @classmethod
     def of_letters(cls, letters: Iterable[str]) -> "Alphabet":
@@ -44,7 +44,11 @@ class Alphabet:
 
     def pairs(self, name: str) -> list[Pair]:
         """The numbers of each symbol and the next: "alex" has five pairs, from start to end."""
-        return list(pairwise([0, *map(self.index, clean([name])[0]), 0]))
+        return self.pairs_as_spelled(clean([name])[0])
+
+    def pairs_as_spelled(self, name: str) -> list[Pair]:
+        """The same for a name that is clean already."""
+        return list(pairwise([0, *map(self.index, name), 0]))
 
     def count(self, names: Iterable[str]) -> dict[Pair, int]:
         """How often each pair occurs in `names`, for those that do."""
@@ -58,6 +62,10 @@ class Alphabet:
         """A pair as text, such as "start→a"."""
         first, second = (self.symbols[index].replace(" ", "␣") for index in pair)
         return f"{first if pair[0] else 'start'}→{second if pair[1] else 'end'}"
+
+
+def letters_in(names: list[str]) -> list[str]:
+    return sorted(set("".join(names)))
 
 
 def count_symbol_pairs(names: list[str]) -> Counter[tuple[str, str]]:

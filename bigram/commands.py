@@ -6,12 +6,11 @@ import math
 import os
 import sys
 from argparse import Namespace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import engine
-from bigram.alphabet import Alphabet
+from bigram.alphabet import Alphabet, letters_in
 from bigram.counts import CountsModel
 from bigram.files import load, write_atomically
 from bigram.model import Model
@@ -40,7 +39,7 @@ def train(options: Namespace) -> None:
     if options.output is not None:
         _check_output(options.output, options.file or BUNDLED)
     names, held = read_names(options.file, options.column, options.encoding), list[str]()
-    alphabet = Alphabet.of_letters(sorted(set("".join(names))))
+    alphabet = Alphabet.of_letters(letters_in(names))
     if options.holdout:
         names, held = hold_out(names, options.holdout, options.seed)
 
@@ -97,7 +96,7 @@ def score(options: Namespace) -> None:
     print(f"{'name':{width}}  {'probability':>11}  {'loss':>7}")
     for name in names:
         if letters.issuperset(name):
-            pairs = list(pairwise([0, *map(alphabet.index, name), 0]))
+            pairs = alphabet.pairs_as_spelled(name)
             total = math.fsum(map(logs.__getitem__, pairs))
             impossible = (alphabet.show(pair) for pair in pairs if logs[pair] == -math.inf)
             note = f"  impossible pair {', '.join(impossible)}" if total == -math.inf else ""

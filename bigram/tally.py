@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from bigram.alphabet import BOUNDARY, Alphabet, Pair, count_symbol_pairs
+from bigram.alphabet import Alphabet, Pair, count_symbol_pairs, letters_in
 from bigram.spelling import clean
 
 
@@ -23,7 +23,7 @@ class Tally(NamedTuple):
             return names
         names = clean(names)
         counts, lengths = count_symbol_pairs(names), set(map(len, names))
-        alphabet = alphabet or Alphabet.of_letters(sorted({a for a, _ in counts} - {BOUNDARY}))
+        alphabet = alphabet or Alphabet.of_letters(letters_in(names))
         return cls(alphabet, alphabet.number_pairs(counts), min(lengths), max(lengths))
 
     def totals(self) -> list[int]:

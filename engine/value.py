@@ -250,6 +250,16 @@ class Value(Scalar):
         return _rebuild, (rows,)
 
 
+def rank_now() -> float:
+    """A rank between those of the nodes made so far and those still to come."""
+    return next(_countdown)
+
+
+def computed_before(value: Value, rank: float) -> bool:
+    """Whether this is an inner node that was made before `rank_now()` gave `rank`."""
+    return rank < value.rank < 0
+
+
 def make_node(data: Real, op: Op, operands: Sequence[Real], inputs: Sequence[Real]) -> Value:
     """A node for a result that has been computed already."""
     node = _blank(Value)

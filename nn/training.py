@@ -10,6 +10,7 @@ import engine
 from engine import Value
 from engine.op import UNDEFINED, Real
 from engine.rows import as_argument
+from engine.value import computed_before, rank_now
 from nn.batches import Batches, as_columns
 from nn.optimizers import Optimizer, in_range
 from nn.progress import Progress
@@ -167,7 +168,7 @@ class _Eager:
         return False
 
     def batch_loss(self, rows: Sequence[int]) -> Value:
-        losses, started = [], (Value(0.0) + 0.0).rank
+        losses, started = [], rank_now()
         for row in rows:
             try:
                 losses.append(self.loss(*self.rows[row]))
@@ -178,6 +179,6 @@ class _Eager:
         mean = engine.mean(losses)
         if not isinstance(mean, Value):
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
-        if any(isinstance(loss, Value) and started < loss.rank < 0 for loss in losses):
+        if any(isinstance(loss, Value) and computed_before(loss, started) for loss in losses):
             raise TypeError("the loss was computed outside the function, so it would never change")
         return mean
