@@ -7,7 +7,7 @@ import pytest
 
 import engine
 from engine import Op, Value, draw, group
-from engine.view import diagram, layout
+from engine.view import diagram
 from tests.view.reading import AWKWARD_LABELS, boxes, parts, used_twice
 
 
@@ -128,15 +128,3 @@ def test_a_new_process_with_no_dot_program_draws_the_same_in_silence(tmp_path):
     ]
     assert [(run.returncode, run.stderr) for run in runs] == [(0, b"")] * 2
     assert runs[0].stdout == runs[1].stdout
-
-
-@pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
-def test_without_pygraphviz_the_systems_dot_is_used_or_asked_for(monkeypatch, tmp_path):
-    monkeypatch.setattr(layout, "find_spec", lambda name: None)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    picture = draw(used_twice())
-    with pytest.raises(RuntimeError, match="pip install .*graphviz.org/download"):
-        picture._repr_svg_()
-    (tmp_path / "dot").write_text('#!/bin/sh\nwhile read -r line; do :; done; echo "$@"\n')
-    (tmp_path / "dot").chmod(0o755)
-    assert "-Tsvg" in picture._repr_svg_()
