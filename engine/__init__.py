@@ -1,39 +1,32 @@
-"""A scalar autograd engine. Read it in this order: op.py, ops.py, value.py, backprop.py."""
+"""A scalar autograd engine. Read it in this order: value.py, op.py, ops.py, backprop.py."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from engine.backprop import grad
+from engine.arrays import data_of, grad_of, values
+from engine.calculus import grad, jacobian, jvp
 from engine.op import Op
-from engine.ops import (
-    cos,
-    dot,
-    exp,
-    log,
-    logsumexp,
-    maximum,
-    mean,
-    minimum,
-    relu,
-    sigmoid,
-    sin,
-    sqrt,
-    sum,
-    take,
-    tanh,
-    where,
-)
-from engine.value import Value, group
+
+from engine.ops import (  # isort: skip
+    atan, cos, dot, erf, exp, log, log1p, logsumexp, maximum, mean, minimum, relu, sigmoid, sin,
+    sqrt, sum, take, tan, tanh, where,
+)  # fmt: skip
+from engine.support import pickling
+from engine.support.groups import group
+from engine.value import Value
 
 if TYPE_CHECKING:
     from engine.check import GradientError, gradcheck
     from engine.jit import jit
     from engine.view import draw, explain, steps
 
+pickling.install()
+
 # The tools load on first use, so the core needs neither them nor their dependencies.
 _TOOLS = {
     "gradcheck": "check",
     "GradientError": "check",
+    "trace": "graph",
     "draw": "view",
     "steps": "view",
     "explain": "view",
@@ -41,8 +34,9 @@ _TOOLS = {
 }
 
 __all__ = [
-    "Value", "Op", "grad", "group", "exp", "log", "sqrt", "tanh", "sigmoid", "relu", "sin",
-    "cos", "sum", "mean", "dot", "logsumexp", "maximum", "minimum", "where", "take",
+    "Value", "Op", "group", "grad", "jacobian", "jvp", "values", "data_of", "grad_of",
+    "exp", "log", "log1p", "sqrt", "tanh", "sigmoid", "relu", "sin", "cos", "tan", "atan", "erf",
+    "sum", "mean", "dot", "logsumexp", "maximum", "minimum", "where", "take",
     "gradcheck", "GradientError", "draw", "steps", "explain", "jit",
 ]  # fmt: skip
 

@@ -1,90 +1,63 @@
-"""What an op is: a name, a value and its partial derivatives."""
+"""What an op is: a name, a way to compute its value, and a rule for its derivatives."""
 
-import numbers
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import nan
 from typing import Any, TypeAlias
 
-# A float, a Value, or a stand-in from the stepper or the compiler. Rules run on all three.
+from engine.support import errors, notation
+from engine.support.numbers import as_number, is_array, map_over_arrays
+
+# A float, a Value, or a stand-in from the stepper or the compiler. A rule runs on all three.
 Real: TypeAlias = Any
 Rule: TypeAlias = Callable[..., Any]
 
-# What arithmetic raises where it has no answer.
-UNDEFINED = (ArithmeticError, ValueError)
+UNDEFINED = (ArithmeticError, ValueError)  # what arithmetic raises where it has no answer
 
 
-def as_number(thing: Any) -> float:
-    """Convert a Python or NumPy real to float64, and refuse everything else."""
-    if getattr(thing, "shape", None) == ():
-        thing = thing.item()
-    if not isinstance(thing, (float, int, numbers.Real)):
-        hint = ". Use the Value as it is, or take its .data" * hasattr(thing, "backward")
-        raise TypeError(f"expected a real number, got {thing!r:.60}{hint}")
-    if thing != thing:
-        raise ValueError("expected a real number, got NaN: is a value missing from the data?")
-    return float(thing)
-
-
-class Op:
+class Op(notation.Written):
     """An operation, declared once for backprop, pictures, the checker and the compiler.
-
-    `value(*operands)` gives the result. `partials(out, *operands)` gives a tuple with the
-    derivative of the result `out` by each operand, or None for one that a gate did not select:
 
         cube = Op("cube", lambda x: x**3, lambda out, x: (3 * x**2,))
 
-    `cure` is added to the error message when `value` raises.
+    `value(*operands)` gives the result. `partials(out, *operands)` is the op's rule. It gives a
+    tuple with the derivative of the result `out` by each operand. None in that tuple is a closed
+    gate, such as a relu below 0: no gradient at all goes to that operand.
+
+    `cure` is advice for the error message when `value` raises. The other options say how the op
+    is shown, and are described in support/notation.py.
     """
 
-    def __init__(self, name: str, value: Rule, partials: Rule, cure: str = "") -> None:
+    def __init__(
+        self, name: str, value: Rule, partials: Rule, cure: errors.Cure = "", **shown: Any
+    ) -> None:
         self.name, self.value, self.cure = name, value, cure
-        self.partials: Rule = partial(self._checked, partials)
-        self.slopes: tuple[float, ...] | None = None  # the partials, if they never vary
+        self.partials: Rule = partial(errors.checked_partials, name, partials)
+        super().__init__(**shown)
 
     def __call__(self, *operands: Real) -> Real:
-        """Give a float for numbers, and a new node of the graph if any operand is a Value."""
-        ready = True
+        """Give a new node of the graph if any operand is a Value, and a float if none is."""
         for operand in operands:
-            if type(operand) is not float or operand != operand:
-                if hasattr(operand, "record"):
-                    return operand.record(self, operands)
-                ready = False
-        return self.evaluate(operands if ready else [as_number(x) for x in operands])
+            if hasattr(operand, "record"):  # a Value, or a stand-in for one
+                return operand.record(self, operands)
+            if is_array(operand):
+                return map_over_arrays(self, operands)
+        return self.evaluate([as_number(operand) for operand in operands])
 
     def evaluate(self, inputs: Sequence[float]) -> float:
         """The op's value at these numbers, or an error that says what went wrong."""
         try:
             result = self.value(*inputs)
-            if type(result) is float:
-                return result
-            if isinstance(result, complex):
-                raise ValueError("the result is a complex number")
-            return as_number(result)
+            return result if type(result) is float else errors.checked_result(result)
         except UNDEFINED as error:
-            problem = "is too large for a float" if type(error) is OverflowError else "is undefined"
-            error.args = (f"{self.show(inputs)} {problem}: {self.cure or error}",)
-            raise error from None
+            raise errors.with_cure(error, self.show(inputs), self.cure) from None
 
-    def _checked(self, rule: Rule, out: Real, *operands: Real) -> Sequence[Real]:
-        """Run a user's rule, and catch the slips that are easy to make in writing one."""
-        partials = rule(out, *operands)
-        if not isinstance(partials, (tuple, list)) or len(partials) != len(operands):
-            raise TypeError(
-                f"the rule of {self.name!r} must return a tuple of {len(operands)}, one partial "
-                f"for each operand (write a tuple of one as `(slope,)`), got {partials!r:.60}"
-            )
-        return [
-            nan if isinstance(x, complex) else float(x) if isinstance(x, numbers.Real) else x
-            for x in partials
-        ]
-
-    def show(self, inputs: Sequence[float]) -> str:
-        """The op applied to these numbers, as it would be typed."""
-        shown = [f"{number:.6g}" for number in inputs[:6]] + ["..."] * (len(inputs) > 6)
-        if len(inputs) == 2 and not self.name[:1].isalpha():
-            return f" {self.name} ".join(f"({text})" if text[0] == "-" else text for text in shown)
-        return f"{self.name}({', '.join(shown)})"
+    def partials_or_nan(self, out: Real, operands: Sequence[Real]) -> Sequence[Real]:
+        """Run the rule. Where it has no answer, as for sqrt at 0, each partial is NaN."""
+        try:
+            return self.partials(out, *operands)  # type: ignore[no-any-return]
+        except UNDEFINED:
+            return (nan,) * len(operands)
 
     def __repr__(self) -> str:
         return f"Op({self.name!r})"

@@ -1,233 +1,128 @@
-"""Value: a number that remembers the op and the operands that made it."""
+"""Value: a number that remembers how it was computed. Start reading the engine here."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from itertools import count
+from operator import attrgetter
 from typing import Any, NoReturn
 
 from engine import backprop, ops
-from engine.op import UNDEFINED, Op, Real, as_number
+from engine.op import Op, Real
+from engine.support import errors, replay, unusual
+from engine.support.groups import open_group, tracer
 
-_countdown = count(-1.0, -1.0)  # newer nodes rank lower, so a heap hands them out first
-_open_group: ContextVar[group | None] = ContextVar("group", default=None)
-_blank = object.__new__
-
-
-class group:  # lower case, as context managers are
-    """`with group("softmax"):` names the nodes made inside, so that pictures can fold them."""
-
-    __slots__ = ("name", "owner", "parent")
-
-    def __init__(self, name: str, owner: Callable[[], object] | None = None) -> None:
-        self.name = name
-        self.owner = owner  # a weak reference to the module being called, if it is one
-
-    def __enter__(self) -> None:
-        self.parent: group | None = _open_group.get()
-        _open_group.set(self)
-
-    def __exit__(self, *error: object) -> None:
-        _open_group.set(self.parent)
+next_serial = count().__next__  # gives 0, then 1, then 2...
 
 
-def _operator(op: Op, reflected: bool = False) -> Callable[[Any, Real], Real]:
-    """The method for `+`, `*` and their kin: `Value.record`, cut down to two everyday operands."""
-    compute = op.value
+class Value:
+    """A number in a computation graph: `.data` is the number, and `.grad` is its gradient.
 
-    def method(left: Any, right: Real) -> Real:
-        if type(right) is Value:
-            y = right.data
-        elif type(right) is float and right == right:
-            y = right
-        elif type(right) is int:
-            y = right = right + 0.0
-        elif getattr(right, "ndim", 0):
-            return NotImplemented  # a NumPy array, which then applies us to each element
-        else:
-            return op(right, left) if reflected else op(left, right)
-        x = left.data
-        if reflected:
-            left, right = right, left
-            x, y = y, x
-        try:
-            data = compute(x, y)
-        except (TypeError, *UNDEFINED):
-            data = None
-        if type(data) is not float:
-            return op(left, right)  # the long way converts the numbers, or explains the error
-        node = _blank(Value)
-        node.data = data
-        node.grad = 0.0
-        node.label = None
-        node._mark = None
-        node.op = op
-        node.rank = next(_countdown)
-        node.group = _open_group.get()
-        node._left = left
-        node._right = right
-        node._x = x
-        node._y = y
-        return node
-
-    return method
-
-
-def _method(op: Op) -> Callable[[Any], Real]:
-    def method(self: Scalar) -> Real:
-        if type(self) is Value and type(self.data) is float:
-            inputs = (self.data,)
-            return make_node(op.evaluate(inputs), op, (self,), inputs)
-        return self.record(op, (self,))
-
-    method.__doc__ = f"{op.name} of this value, as a new node."
-    return method
-
-
-class Scalar:
-    """The syntax of a number. Each operator and method hands its op to `record`."""
-
-    __slots__ = ()
-
-    def record(self, op: Op, operands: Sequence[Real]) -> Real:
-        """Apply `op` to `operands`, of which this is one."""
-        raise NotImplementedError
-
-    __add__, __radd__ = _operator(ops.ADD), _operator(ops.ADD, reflected=True)
-    __sub__, __rsub__ = _operator(ops.SUB), _operator(ops.SUB, reflected=True)
-    __mul__, __rmul__ = _operator(ops.MUL), _operator(ops.MUL, reflected=True)
-    __truediv__, __rtruediv__ = _operator(ops.DIV), _operator(ops.DIV, reflected=True)
-    __pow__, __rpow__ = _operator(ops.POW), _operator(ops.POW, reflected=True)
-    __neg__, __abs__ = _method(ops.NEG), _method(ops.ABS)
-    exp, log, sqrt = _method(ops.exp), _method(ops.log), _method(ops.sqrt)
-    tanh, sigmoid, relu = _method(ops.tanh), _method(ops.sigmoid), _method(ops.relu)
-    sin, cos = _method(ops.sin), _method(ops.cos)
-
-    def __pos__(self) -> Real:
-        """The value itself. NumPy's var and std ask for it as `conjugate`."""
-        return self
-
-    conjugate = __pos__
-
-
-class StandIn(Scalar):
-    """The hook for the stepper and the compiler: takes a number's place, and is told its ops."""
-
-    __slots__ = ()
-    data = None  # so the operators take the long way, to `record`
-
-
-class Value(Scalar):
-    """A float64 in a computation graph: `.data` is the number, `.grad` its gradient.
-
-    `Value(2.0)` makes a leaf. Every other node is made by an op, and keeps its `op`, its
-    `operands`, and its `inputs`: the numbers that the operands held at that moment.
+    `Value(2.0)` makes a leaf: an input or a weight, which was not computed from anything.
+    Arithmetic on Values makes the other nodes, which are the subclasses further down.
     """
 
-    # An operator keeps its operands in _left and _right and their numbers in _x and _y, which
-    # saves two tuples a node. Other nodes keep tuples in _left and _x, and None in _right.
-    __slots__ = (
-        "data", "grad", "label", "op", "rank", "group",
-        "_left", "_right", "_x", "_y", "_mark", "_saved",
-    )  # fmt: skip
-    data: float
-    grad: float
-    label: str | None
-    op: Any
-    rank: float
-    group: group | None
-    _left: Any
-    _right: Any
-    _x: Any
-    _y: Any
-    _mark: object
-    _saved: Real
+    __slots__ = ("data", "grad", "label", "serial", "group", "source")  # smaller than a __dict__
+
+    # How the node was computed. A leaf was not, so it has none of these.
+    op: Any = None  # for c = a * b, this is ops.MUL
+    operands: tuple[Real, ...] = ()  # (a, b), like micrograd's _prev. A literal stays a float
+    inputs: tuple[float, ...] = ()  # (a.data, b.data), as they were when c was computed
 
     def __init__(self, data: Real, label: str | None = None) -> None:
-        if not (type(data) is float and data == data or isinstance(data, StandIn)):
-            data = as_number(data)
+        self._start(unusual.leaf_number(data))
+        self.label = errors.checked_label(label)
+
+    def _start(self, data: float) -> None:
+        """Fill in what every node has."""
         self.data = data
         self.grad = 0.0
-        self.label = label
-        self.op = self.group = self._right = self._mark = None
-        self.rank = 0.0
-        self._left = self._x = ()
+        self.label = None
+        self.serial = next_serial()  # backprop visits the nodes from the newest to the oldest
+        # Backprop needs neither of these two. They tell pictures where the node was made.
+        self.group = open_group.get()
+        self.source = locate(self) if (locate := tracer.get()) else None
 
-    def record(self, op: Op, operands: Sequence[Real]) -> Real:
-        inputs, converted = [], False
-        for operand in operands:
-            if type(operand) is Value and type(number := operand.data) is float:
-                inputs.append(number)
-            elif type(operand) is float and operand == operand:
-                inputs.append(operand)
-            else:
-                number = operand.data if isinstance(operand, Value) else operand
-                if isinstance(number, StandIn):
-                    return number.record(op, operands)
-                inputs.append(as_number(number))
-                converted = True
-        if converted:
-            operands = tuple(x if isinstance(x, Value) else n for x, n in zip(operands, inputs))
-        return make_node(op.evaluate(inputs), op, operands, tuple(inputs))
+    # Python turns a * b into a.__mul__(b), and 2 * b into b.__rmul__(2).
+    # fmt: off
+    def __add__(self, other: Real) -> Real: return binary(ops.ADD, self, other)
+    def __sub__(self, other: Real) -> Real: return binary(ops.SUB, self, other)
+    def __mul__(self, other: Real) -> Real: return binary(ops.MUL, self, other)
+    def __truediv__(self, other: Real) -> Real: return binary(ops.DIV, self, other)
+    def __pow__(self, other: Real) -> Real: return binary(ops.POW, self, other)
+    def __radd__(self, other: Real) -> Real: return binary(ops.ADD, other, self)
+    def __rsub__(self, other: Real) -> Real: return binary(ops.SUB, other, self)
+    def __rmul__(self, other: Real) -> Real: return binary(ops.MUL, other, self)
+    def __rtruediv__(self, other: Real) -> Real: return binary(ops.DIV, other, self)
+    def __rpow__(self, other: Real) -> Real: return binary(ops.POW, other, self)
 
-    @property
-    def operands(self) -> tuple[Real, ...]:
-        """What the op was applied to: Values, and plain floats for the constants."""
-        return tuple(self._left) if self._right is None else (self._left, self._right)
+    # Calling an op on a Value leads to `record`, below.
+    def __neg__(self) -> Real: return ops.NEG(self)
+    def __abs__(self) -> Real: return ops.ABS(self)
+    def exp(self) -> Real: return ops.exp(self)
+    def log(self) -> Real: return ops.log(self)
+    def log1p(self) -> Real: return ops.log1p(self)
+    def sqrt(self) -> Real: return ops.sqrt(self)
+    def sin(self) -> Real: return ops.sin(self)
+    def cos(self) -> Real: return ops.cos(self)
+    def tan(self) -> Real: return ops.tan(self)
+    def atan(self) -> Real: return ops.atan(self)
+    def erf(self) -> Real: return ops.erf(self)
+    def tanh(self) -> Real: return ops.tanh(self)
+    def sigmoid(self) -> Real: return ops.sigmoid(self)
+    def relu(self) -> Real: return ops.relu(self)
 
-    @property
-    def inputs(self) -> tuple[float, ...]:
-        """The numbers that the operands held when this node was made."""
-        return tuple(self._x) if self._right is None else (self._x, self._y)
+    # These make no node. Two Values are equal only if they are one object, so they can be keys.
+    def __lt__(self, other: Real) -> Real: return self.data < other
+    def __le__(self, other: Real) -> Real: return self.data <= other
+    def __gt__(self, other: Real) -> Real: return self.data > other
+    def __ge__(self, other: Real) -> Real: return self.data >= other
+    def __eq__(self, x: Real) -> Real: return self is x if isinstance(x, Value) else self.data == x
+    def __ne__(self, x: Real) -> Real: return self is not x if isinstance(x, Value) else self.data != x  # noqa: E501
+    def __bool__(self) -> bool: return bool(self.data)
+    def __float__(self) -> NoReturn: raise errors.cut_by_float()
+    def __pos__(self) -> Value: return self
+    def conjugate(self) -> Value: return self  # NumPy's var and std call it
+    __hash__ = object.__hash__
+    # fmt: on
 
-    backward = backprop.backward
+    def backward(self) -> None:
+        """Put the derivative of this result into the `.grad` of each Value that went into it.
+
+        A leaf's `.grad` is added to, and any other node's is replaced. If the result or a leaf's
+        gradient is not finite, this raises an ArithmeticError and changes nothing.
+        """
+        backprop.backward(backprop.nodes(self))
+
+    def backward_step(self) -> None:
+        """Add this one node's share of its `.grad` to its operands' `.grad`: backprop by hand."""
+        replay.backward_step(self)
+
+    def partials(self) -> Sequence[Real]:
+        """The derivative of this node by each of its operands: (b.data, a.data) for a * b."""
+        return self.op.partials_or_nan(self.data, self.inputs) if self.inputs else ()
 
     def detach(self) -> Real:
         """The same number as a constant: no gradient flows into it or through it."""
-        if isinstance(self.data, StandIn):
-            return self.record(ops.DETACH, (self,))
-        return self.constant(self.data)
+        return Constant(self.data) if type(self.data) is float else unusual.detach(self)
 
-    @staticmethod
-    def constant(number: float) -> Value:
-        """A Value that ends the sweep as a leaf does, but gets no gradient."""
-        node = make_node(number, ops.DETACH, (float(number),), (float(number),))
-        node.rank = 0.0
-        return node
+    @property
+    def is_leaf(self) -> bool:
+        """Whether this is an input or a weight, made by `Value(number)`."""
+        return self.op is None
 
-    def pick(self, sequence: Sequence[Real]) -> Real:
-        """This value's part in `take(sequence, self)`."""
-        return ops.take(sequence, self.data)
+    @property
+    def is_constant(self) -> bool:
+        """Whether this was made by `detach()`, and so gets no gradient."""
+        return self.op is ops.DETACH
 
-    def __float__(self) -> NoReturn:
-        raise TypeError(
-            "turning a Value into a float would cut it out of the graph: "
-            "write v.exp() for math.exp(v), or v.data if you want only the number"
-        )
-
-    def __bool__(self) -> bool:
-        return bool(self.data)
-
-    def __lt__(self, other: Real) -> Real:
-        return self.data < other
-
-    def __le__(self, other: Real) -> Real:
-        return self.data <= other
-
-    def __gt__(self, other: Real) -> Real:
-        return self.data > other
-
-    def __ge__(self, other: Real) -> Real:
-        return self.data >= other
-
-    def __eq__(self, other: object) -> Real:
-        return self is other if isinstance(other, Value) else self.data == other
-
-    def __ne__(self, other: object) -> Real:
-        return self is not other if isinstance(other, Value) else self.data != other
-
-    __hash__ = object.__hash__
+    def record(self, op: Op, operands: Sequence[Real]) -> Real:
+        """Make the node for `op` applied to `operands`, of which this Value is one."""
+        operands = tuple([x if isinstance(x, Value) else unusual.literal(x) for x in operands])
+        inputs = tuple([x.data if isinstance(x, Value) else x for x in operands])
+        if set(map(type, inputs)) != {float}:
+            return unusual.apply(op, operands, inputs)
+        return Node(op, op.evaluate(inputs), operands, inputs)
 
     def __format__(self, spec: str) -> str:
         return format(self.data, spec) if spec else repr(self)
@@ -237,48 +132,45 @@ class Value(Scalar):
         label = f", label={self.label!r}" if self.label is not None else ""
         return f"Value(data={self.data!r}, grad={self.grad!r}{made_by}{label})"
 
-    def __reduce_ex__(self, protocol: object) -> Any:
-        """Pickle and copy a graph as a flat list, since they would recurse over a nested one."""
-        if self.rank == 0.0:
-            return super().__reduce_ex__(2)
-        inner = [node for node in backprop.nodes(self) if node.rank != 0.0]
-        place = {node: index for index, node in enumerate(inner)}
-        rows = [
-            (n.data, n.grad, n.label, n.op, [place.get(x, x) for x in n.operands], n.inputs)
-            for n in inner
-        ]
-        return _rebuild, (rows,)
+
+def binary(op: Op, left: Real, right: Real) -> Real:
+    """Make the node for `left op right`. This is `Value.record` for exactly two operands."""
+    left = left if isinstance(left, Value) else unusual.literal(left)  # the 2 in 2 * b becomes 2.0
+    right = right if isinstance(right, Value) else unusual.literal(right)
+    x = left.data if isinstance(left, Value) else left
+    y = right.data if isinstance(right, Value) else right
+    if type(x) is not float or type(y) is not float:  # an array, say: skip this on a first reading
+        return unusual.operate(op, (left, right), (x, y))
+    return Binary(op, op.evaluate((x, y)), left, right, x, y)
 
 
-def rank_now() -> float:
-    """A rank between those of the nodes made so far and those still to come."""
-    return next(_countdown)
+class Node(Value):
+    """The result of an op."""
+
+    __slots__ = ("op", "operands", "inputs")
+
+    def __init__(self, op: Op, data: float, operands: Any, inputs: Any) -> None:
+        self._start(data)
+        self.op, self.operands, self.inputs = op, operands, inputs
 
 
-def computed_before(value: Value, rank: float) -> bool:
-    """Whether this is an inner node that was made before `rank_now()` gave `rank`."""
-    return rank < value.rank < 0
+class Binary(Value):
+    """The result of + - * / or **. It is a Node without the two tuples, which is twice as fast."""
+
+    __slots__ = ("op", "left", "right", "x", "y")
+    operands: Any = property(attrgetter("left", "right"))  # gives (self.left, self.right)
+    inputs: Any = property(attrgetter("x", "y"))
+
+    def __init__(self, op: Op, data: float, left: Real, right: Real, x: float, y: float) -> None:
+        self._start(data)
+        self.op, self.left, self.right, self.x, self.y = op, left, right, x, y
 
 
-def make_node(data: Real, op: Op, operands: Sequence[Real], inputs: Sequence[Real]) -> Value:
-    """A node for a result that has been computed already."""
-    node = _blank(Value)
-    node.data = data
-    node.grad = 0.0
-    node.label = node._mark = node._right = None
-    node.op = op
-    node.rank = next(_countdown)
-    node.group = _open_group.get()
-    node._left, node._x = operands, inputs
-    return node
+class Constant(Value):
+    """A number that has been cut loose from its graph. Unlike a leaf, it gets no gradient."""
 
+    __slots__ = ()
+    op = ops.DETACH
 
-def _rebuild(rows: list[Any]) -> Value:
-    made: list[Value] = []
-    for data, gradient, label, op, operands, inputs in rows:
-        node = make_node(
-            data, op, tuple(made[x] if type(x) is int else x for x in operands), inputs
-        )
-        node.grad, node.label = gradient, label
-        made.append(node)
-    return made[-1]
+    def __init__(self, data: float) -> None:
+        self._start(data)

@@ -10,7 +10,7 @@ import engine
 from engine import Value
 from engine.op import UNDEFINED, Real
 from engine.rows import as_argument
-from engine.value import computed_before, rank_now
+from engine.value import next_serial
 from nn.batches import Batches, as_columns
 from nn.optimizers import Optimizer, in_range
 from nn.progress import Progress
@@ -168,7 +168,7 @@ class _Eager:
         return False
 
     def batch_loss(self, rows: Sequence[int]) -> Value:
-        losses, started = [], rank_now()
+        losses, started = [], next_serial()
         for row in rows:
             try:
                 losses.append(self.loss(*self.rows[row]))
@@ -179,6 +179,6 @@ class _Eager:
         mean = engine.mean(losses)
         if not isinstance(mean, Value):
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
-        if any(isinstance(loss, Value) and computed_before(loss, started) for loss in losses):
+        if any(isinstance(x, Value) and x.operands and x.serial < started for x in losses):
             raise TypeError("the loss was computed outside the function, so it would never change")
         return mean

@@ -4,7 +4,7 @@ import random
 from contextlib import suppress
 
 from engine import backprop, ops
-from engine.check import probes, rules
+from engine.check import graphs, probes, rules
 from engine.check.curve import OUTSIDE
 from engine.check.problem import Problem
 from engine.check.report import GradientError, Row
@@ -43,7 +43,7 @@ def explain(problem: Problem, row: Row, index: int, rng: random.Random) -> Gradi
         return GradientError(mismatch + probes.diagnose(type(problem.inputs[index]), row), "engine")
 
     kink = None
-    gradients = backprop.gradients(problem.root)
+    gradients = graphs.gradients_of(problem.root)
     for edge in rules.sample(_downstream(problem, index), THOROUGH, rng):
         finding = rules.first_order(*edge)
         if finding.wrong:
@@ -87,7 +87,7 @@ def _downstream(problem: Problem, index: int) -> list[rules.Edge]:
 
 def _moving_constant(problem: Problem, row: Row, index: int) -> Value | None:
     """A leaf or constant that follows the input, enough to account for much of the mismatch."""
-    gradients, step = backprop.gradients(problem.root), row.slope.step
+    gradients, step = graphs.gradients_of(problem.root), row.slope.step
     with suppress(*OUTSIDE):
         with problem.moved({index: problem.point[index] + step}):
             moved = problem.call()
@@ -95,7 +95,7 @@ def _moving_constant(problem: Problem, row: Row, index: int) -> Value | None:
         lost = {
             node: abs(gradient * (twin.data - node.data) / step)
             for (node, gradient), twin in zip(gradients.items(), twins, strict=True)
-            if node.rank == 0.0 and node is not twin and twin.data != node.data
+            if not node.operands and node is not twin and twin.data != node.data
         }
         worst = max(lost, key=lost.__getitem__)
         if lost[worst] > row.error / (2 * len(lost)):

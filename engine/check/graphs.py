@@ -3,11 +3,10 @@
 import gc
 import random
 from collections.abc import Iterable
-from math import fsum, hypot, isfinite, nan, ulp
+from math import fsum, hypot, isfinite, ulp
 from typing import Any
 
 from engine import backprop, ops
-from engine.op import UNDEFINED
 from engine.value import Value
 
 __tracebackhide__ = True
@@ -57,10 +56,12 @@ def noise(graph: list[Any]) -> float:
 
 def partials(node: Value) -> list[Any]:
     """What the sweep takes as this node's partial derivatives."""
-    try:
-        return list(node.op.slopes or node.op.partials(node.data, *node.inputs))
-    except UNDEFINED:
-        return [nan] * len(node.inputs)
+    return list(node.partials())
+
+
+def gradients_of(root: Value) -> dict[Value, float]:
+    """The gradient of every node, oldest first."""
+    return dict.fromkeys(backprop.nodes(root), 0.0) | backprop.gradients(root)
 
 
 def blind_spots(root: Value, noise: float) -> dict[Value, float]:
@@ -69,7 +70,7 @@ def blind_spots(root: Value, noise: float) -> dict[Value, float]:
     That is backprop's own rounding, which shows when the partials are jiggled, and what flows
     through a term that is lost in the `noise`, such as the sine in `x + sin(x)` at 1e15.
     """
-    gradients, rng = backprop.gradients(root), random.Random(0)
+    gradients, rng = gradients_of(root), random.Random(0)
     doubts = _doubts(gradients)
 
     def jiggled(node: Value) -> list[Any]:
@@ -79,7 +80,7 @@ def blind_spots(root: Value, noise: float) -> dict[Value, float]:
         return [slope and slope * (1 + size * rng.uniform(0.5, 1)) for slope in partials(node)]
 
     shaken = backprop.gradients(root, partials_of=jiggled)
-    moves = {node: abs(shaken[node] - gradient) for node, gradient in gradients.items()}
+    moves = {node: abs(shaken.get(node, 0.0) - gradient) for node, gradient in gradients.items()}
     return {node: move for node, move in moves.items() if isfinite(move)}
 
 
@@ -87,7 +88,7 @@ def _doubts(graph: Iterable[Value]) -> dict[Value, float]:
     """The share of each node's number that may be rounding. It is large after a cancellation."""
     errors: dict[Any, float] = {}
     for node in graph:
-        edges = zip(node.operands, partials(node)) if node.rank != 0.0 else ()
+        edges = zip(node.operands, partials(node)) if node.operands else ()
         inherited = [errors.get(operand, 0.0) * (slope or 0.0) for operand, slope in edges]
         errors[node] = hypot(ulp(node.data), *inherited) if inherited else 0.0
     return {node: error / (abs(node.data) or 1.0) for node, error in errors.items()}

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import Any
 
-from engine import backprop, ops
+from engine import ops
+from engine.calculus import grad
 from engine.check import graphs
-from engine.op import as_number
+from engine.support.numbers import as_number
 from engine.value import Value
 
 __tracebackhide__ = True
@@ -91,7 +92,7 @@ class Problem:
             result = self.call()
             if not isinstance(result, Value):
                 return 0.0
-            return ops.dot(weights.values(), backprop.grad(result, chosen))
+            return ops.dot(weights.values(), grad(result, chosen))
 
         return Problem(call, self.inputs, [f"{other} (in {name})" for other in self.names])
 

@@ -13,7 +13,7 @@ from engine.check.differences import Slope, measure
 from engine.check.problem import Problem
 from engine.check.totals import Totals
 from engine.op import UNDEFINED, Real
-from engine.value import Value, make_node
+from engine.value import Node, Value
 
 __tracebackhide__ = True
 
@@ -50,7 +50,7 @@ def edges(graph: list[Value]) -> list[Edge]:
     """The edges along which a rule must give a slope, without those that repeat another."""
     found: dict[object, list[Edge]] = {}
     for node in graph:
-        if node.rank != 0.0 and isfinite(node.data):
+        if node.operands and isfinite(node.data):
             inputs = node.inputs
             positions = tuple(
                 position
@@ -122,7 +122,7 @@ def likely_slip(finding: Finding) -> str:
     # One ratio at two points is a constant factor.
     inputs = [x * 1.07 + 0.03 * (x == 0) for x in node.inputs]
     try:
-        nearby = first_order(make_node(node.op.evaluate(inputs), node.op, inputs, inputs), position)
+        nearby = first_order(Node(node.op, node.op.evaluate(inputs), inputs, inputs), position)
     except OUTSIDE:
         return slip(finding.claim, finding.slope)
     return slip(finding.claim, finding.slope, (nearby.claim, nearby.slope))

@@ -17,7 +17,8 @@ from engine.jit.runner import Floats, Rows, Runner
 from engine.jit.symbols import JitError
 from engine.jit.trainer import Trainer
 from engine.op import UNDEFINED, Op, Real
-from engine.value import Value, group, make_node
+from engine.support.groups import group
+from engine.value import Node, Value
 
 _MACHINES_KEPT = 8
 
@@ -104,8 +105,8 @@ class Jitted:
         mean = _Mean(self.runner(tape, table, len(rows), wanted), tape, wanted, rows)
         if mean.hides_a_gate():
             return ops.mean(self._eager(table, row) for row in rows.tolist())  # type: ignore[no-any-return]
-        result = make_node(
-            mean.total, Op("jit mean", mean.value, mean.partials), mean.values, mean.numbers
+        result = Node(
+            Op("jit mean", mean.value, mean.partials), mean.total, mean.values, mean.numbers
         )
         if not mean.failed:
             return result
@@ -146,7 +147,7 @@ class _Mean:
     def hides_a_gate(self) -> bool:
         """Whether a slope of 0, which may be a closed gate, would meet an infinite one below."""
         below: list[Any] = [self.values[place] for place in np.flatnonzero(self._slopes == 0)]
-        inner = [value for value in below if value.rank != 0.0]
+        inner = [value for value in below if value.operands]
         return bool(inner) and not all(map(isfinite, backprop.gradients(ops.sum(inner)).values()))
 
     def _run(self, rows: Rows) -> tuple[float, Floats] | None:

@@ -7,7 +7,7 @@ from engine import backprop
 from engine.jit.record import Tape
 from engine.jit.terms import Graph, Term
 from engine.op import Real
-from engine.value import Value, make_node
+from engine.value import Node, Value
 
 Table = tuple[int, ...]  # the inputs that a `take` chooses among
 
@@ -44,19 +44,19 @@ def lower(tape: Tape, wanted: frozenset[int], check_columns: bool) -> Program:
         else:
             inputs, operands = [terms[ref] for ref in refs], [values[ref] for ref in refs]
             term = Term(graph, graph.id_of(graph.apply(what, inputs)))
-            if not isinstance(what, str) and any(type(x) is Value for x in operands):
-                value = make_node(term, what, operands, inputs)
+            if not isinstance(what, str) and any(type(x) is not float for x in operands):
+                value = Node(what, term, operands, inputs)
         terms[place], values[place] = term, value
 
     program = Program(graph, [terms[ref].id for ref in tape.results], {}, [])
-    if wanted and type(root := values[tape.results[0]]) is Value:
+    if wanted and type(root := values[tape.results[0]]) is not float:
         found = backprop.gradients(
             root,
             graph.node("seed", 0),
             lambda node: graph.partials(node.op, node.data, node.inputs),
         )
         for leaf, id in leaves.items():
-            if (gradient := found.get(leaf, backprop.NOTHING)) is backprop.NOTHING:
+            if (gradient := found.get(leaf)) is None:
                 continue
             if graph.nodes[id][0] == "take":
                 program.scatters.append((id, graph.id_of(gradient)))

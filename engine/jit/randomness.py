@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from engine.value import Scalar
+from engine.support.standin import StandIn
+from engine.value import Value
 
 _MOST_OBJECTS = 5000
 
@@ -36,13 +37,19 @@ def generator_states(function: object) -> list[object]:
 
 
 def _parts(thing: Any) -> list[Any]:
-    if isinstance(thing, Scalar) or isinstance(thing, (FunctionType, type)) and _is_library(thing):
+    if (
+        isinstance(thing, (Value, StandIn))
+        or isinstance(thing, (FunctionType, type))
+        and _is_library(thing)
+    ):
         return []
     if inspect.isfunction(thing):
         return _named_by(thing)
     if isinstance(thing, (list, tuple, dict)):
         items = thing.values() if isinstance(thing, dict) else thing
-        is_data = len(items) > 100 or all(isinstance(x, (Scalar, float, int)) for x in items)
+        is_data = len(items) > 100 or all(
+            isinstance(x, (Value, StandIn, float, int)) for x in items
+        )
         return [] if is_data else list(items)
     if isinstance(thing, partial):
         return [thing.func, *thing.args, *thing.keywords.values()]

@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 
 from engine import ops
 from engine.op import Op, Real
-from engine.value import StandIn, Value
+from engine.support.standin import StandIn
+from engine.value import Value
 
 _LIBRARIES = ("engine", "nn", "numpy")
 _refused: ContextVar[list[JitError]] = ContextVar("refused")
@@ -115,7 +116,7 @@ class Symbol(Traced):
         return self.record(ops.DETACH, (self,))
 
     @property
-    def data(self) -> Symbol:  # type: ignore[override]
+    def data(self) -> Symbol:
         return Symbol(self.tape, self.detach().ref, float)
 
     def __eq__(self, other: object) -> Real:

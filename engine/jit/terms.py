@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from engine import ops
 from engine.jit.symbols import Symbol, Traced, refuse
-from engine.op import UNDEFINED, Op, Real, as_number
+from engine.op import UNDEFINED, Op, Real
+from engine.support.numbers import as_number
 
 # All that the back end can emit. A comparison gives 1.0 or 0.0, and `select` tests for not 0.
 PRIMITIVES = (

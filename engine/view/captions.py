@@ -51,7 +51,7 @@ def subtitle(scene: Scene, box: Box) -> str:
         return _origin(scene, box)
     if box.kind in ("earlier", "later"):
         contents = "folded"
-    elif all(node.rank == 0.0 for node in box.nodes):
+    elif all(not node.operands for node in box.nodes):
         family = _family(scene, box) if box.kind == "more" else ""
         return f"of {family}" if family else counted(len(box.nodes), "leaf", "leaves")
     elif len({node.op for node in box.nodes}) == 1 and not box.closed:
@@ -88,7 +88,7 @@ def is_spelled_out(scene: Scene, node: Value) -> bool:
 
 def _origin(scene: Scene, box: Box) -> str:
     node = box.nodes[0]
-    if node.rank == 0.0:
+    if not node.operands:
         return "constant" if node.op else "parameter" if scene.names.in_module(node) else "input"
     if scene.is_wide(node):
         operands = len(node.operands)

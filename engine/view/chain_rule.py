@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-from engine import backprop, ops
+from engine import backprop
+from engine.support import replay
 from engine.value import Value
 from engine.view.formulas import formulas
 from engine.view.names import Names
@@ -16,6 +17,7 @@ from engine.view.text import ATOM, PRODUCT, Phrase, counted, number, numeral
 Clause = list[tuple[str, str]]
 
 MOST_ROWS = 200
+NOTHING = float("0")  # the gradient of a node that none has reached
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -87,18 +89,14 @@ def steps(y: Value) -> Steps:
 def record(root: Value, names: Names) -> tuple[Steps, dict[Value, float]]:
     """Watch the real sweep. Gives its steps, and the gradient of each node."""
     found, formulas_of = Steps(), cache(partial(formulas, names=names))
-    so_far: dict[Value, float] = {}
+    for edge in replay.edges(backprop.nodes(root)):
+        if not edge.operand.is_constant:
+            found.append(Step(*edge, names, formulas_of))
+    return found, every_gradient(root)
 
-    def watch(node: Value, index: int, *numbers: Any) -> None:
-        operand = node.operands[index]
-        if operand.op is not ops.DETACH:
-            local, upstream, after = map(float, numbers)
-            before, so_far[operand] = so_far.get(operand, 0.0), after
-            found.append(
-                Step(node, index, operand, local, upstream, before, after, names, formulas_of)
-            )
 
-    return found, backprop.gradients(root, watch=watch)
+def every_gradient(root: Value) -> dict[Value, float]:
+    return dict.fromkeys(backprop.nodes(root), NOTHING) | backprop.gradients(root)
 
 
 def checked(y: Any) -> Value:

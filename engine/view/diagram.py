@@ -9,9 +9,9 @@ from typing import NamedTuple
 import graphviz
 
 from engine import ops
-from engine.backprop import NOTHING
 from engine.value import Value
 from engine.view import captions
+from engine.view.chain_rule import NOTHING
 from engine.view.folding import FEW, Box
 from engine.view.regions import Region
 from engine.view.scene import Scene
@@ -167,7 +167,7 @@ def _label(scene: Scene, box: Box, cell: Cell | None) -> str:
 def _literals(scene: Scene, box: Box) -> dict[int, str]:
     """The plain numbers among a node's operands, by position."""
     node = box.nodes[0]
-    if box.folded or node.rank == 0.0:
+    if box.folded or not node.operands:
         return {}
     literals = {index: number(x) for index, x in enumerate(node.operands) if type(x) is float}
     if scene.is_wide(node) and len(literals) > FEW:

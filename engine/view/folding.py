@@ -147,7 +147,7 @@ class Folding:
     def _pick(self, unit: Value | Region) -> list[Value]:
         operands: Sequence[Real] = unit.operands
         if isinstance(unit, Region):
-            operands = [operand for operand in operands if operand.rank != 0.0]
+            operands = [operand for operand in operands if operand.operands]
         parts = [operands]
         if isinstance(unit, Value) and unit.op in (ops.DOT, ops.AFFINE):
             size = len(operands) // 2

@@ -6,7 +6,8 @@ from typing import Any
 
 from engine import ops
 from engine.op import Op, Real
-from engine.value import StandIn, Value
+from engine.support.standin import StandIn
+from engine.value import Value
 from engine.view.names import Names
 from engine.view.text import Phrase, numeral, spell
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from engine import ops
 from engine.op import Real
-from engine.value import Value, group
+from engine.support.groups import group
+from engine.value import Value
 from engine.view.text import ATOM, LISTED, LOOSE, Phrase, numeral, printable, spell
 
 LONGEST_EXPRESSION = 16

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
 
 from engine import ops
-from engine.backprop import NOTHING, SEED
 from engine.value import Value
-from engine.view.chain_rule import Step
+from engine.view.chain_rule import NOTHING, Step
 from engine.view.scene import Scene
 from engine.view.text import ATOM, counted, number
 
@@ -18,7 +17,7 @@ _STEEPEST = {ops.tanh: 1.0, ops.sigmoid: 0.25}
 
 def leftover_gradients(scene: Scene, gradients: Mapping[Value, float]) -> dict[Value, float]:
     """The leaves whose `.grad` holds something from another pass, with what this pass gives."""
-    has_run = scene.root.grad is SEED
+    has_run = scene.root.grad == 1
     return {
         leaf: gradients[leaf]
         for leaf in scene.leaves
@@ -34,7 +33,7 @@ def forgotten_zeroing(scene: Scene, leftovers: Mapping[Value, float]) -> list[st
         return []
     leaf, gradient = next(iter(leftovers.items()))
     symptom = f"{scene.names.phrase(leaf).within(ATOM)}.grad holds {number(leaf.grad)}"
-    if scene.root.grad is SEED:
+    if scene.root.grad == 1:
         symptom += f", but this pass gives {number(gradient)}"
     else:
         symptom += f" from an earlier pass, and this one would add {number(gradient)}"
@@ -46,7 +45,7 @@ def forgotten_zeroing(scene: Scene, leftovers: Mapping[Value, float]) -> list[st
 def forward(scene: Scene, nodes: Sequence[Value]) -> Iterator[Note]:
     """Where the forward pass of a result that is not finite went wrong."""
     for node in () if isfinite(scene.root.data) else nodes:
-        computed = [x for x in node.operands if type(x) is not float and x.rank != 0.0]
+        computed = [x for x in node.operands if type(x) is not float and x.operands]
         if not isfinite(node.data) and all(isfinite(x.data) for x in computed):
             outcome = "The result is not finite, so backward() raises an ArithmeticError."
             yield "Not finite", f"{scene.names[node]} is {node.data}. {outcome}"

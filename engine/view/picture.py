@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from engine import backprop
 from engine.value import Value
 from engine.view import captions, notes
+from engine.view.chain_rule import every_gradient
 from engine.view.diagram import gradient_cells, to_dot
 from engine.view.layout import NOTEBOOK_DPI, SLIDE_DPI, render
 from engine.view.scene import LIMIT, WIDE, Scene
@@ -59,10 +59,10 @@ def draw(
     wide:  an op with more operands than this shows a few, and says how many more there are.
     """
     scene = Scene(y, depth, open, focus, limit, wide)
-    if y.grad is not backprop.SEED:
+    if y.grad != 1:
         return Picture(to_dot(scene, {}, [captions.hidden(scene)]))
     # Another backward() may have overwritten inner nodes that it shares with this graph.
-    gradients = backprop.gradients(y)
+    gradients = every_gradient(y)
     leftovers = notes.leftover_gradients(scene, gradients)
     gradients.update((leaf, leaf.grad) for leaf in leftovers)
     footnotes = [captions.hidden(scene), *notes.forgotten_zeroing(scene, leftovers)]

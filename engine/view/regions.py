@@ -8,7 +8,8 @@ from functools import cached_property
 from itertools import chain, groupby
 from operator import attrgetter
 
-from engine.value import Value, group
+from engine.support.groups import group
+from engine.value import Value
 
 
 class Region:
@@ -33,7 +34,11 @@ class Region:
     def operands(self) -> list[Value]:
         """What the region takes from outside."""
         used = dict.fromkeys(chain.from_iterable(node.operands for node in self.nodes))
-        return [x for x in used if type(x) is not float and x.rank > self.nodes[0].rank]
+        return [
+            x
+            for x in used
+            if type(x) is not float and (x.serial < self.nodes[0].serial or not x.operands)
+        ]
 
     def lineage(self) -> Iterator[Region]:
         """This region, then those around it."""

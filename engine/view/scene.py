@@ -37,9 +37,9 @@ class Scene:
         _check_count("limit", limit, 6)
         _check_count("wide", wide, 3)
         self.root, self.wide = checked(y), wide
-        self.nodes = backprop.nodes(y)
+        self.nodes = sorted(backprop.nodes(y), key=lambda node: bool(node.operands))
         self.names = Names(self.nodes)
-        self.leaves = [node for node in self.nodes if node.rank == 0.0]
+        self.leaves = [node for node in self.nodes if not node.operands]
         self._regions = find_regions(self.nodes[len(self.leaves) :])
         self.focus = None if focus is None else self._find_node(focus)
 

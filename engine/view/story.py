@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from heapq import nlargest
 from math import isfinite
 
-from engine.backprop import NOTHING
 from engine.value import Value
 from engine.view import captions, notes
-from engine.view.chain_rule import Clause, Step, plain, record
+from engine.view.chain_rule import NOTHING, Clause, Step, plain, record
 from engine.view.diagram import Cell, gradient_cell, largest_gradient, with_gradient
 from engine.view.folding import FEW, Box
 from engine.view.notes import Note
@@ -46,7 +45,7 @@ class Story:
         self._so_far: defaultdict[Value, float] = defaultdict(float)
         self._awaited = Counter(step.operand for step in steps)
         self._reached: set[Box] = set()
-        self._working = [box for box in scene.boxes if box.nodes[0].rank != 0.0]
+        self._working = [box for box in scene.boxes if box.nodes[0].operands]
 
         self.frames = [self._start(), *map(self._forward, self._working), self._seed()]
         for box in reversed(self._working):

@@ -9,7 +9,8 @@ import engine
 import nn
 from bigram import NeuralModel
 from engine import Value, draw, explain, group, steps
-from engine.backprop import gradients, nodes
+from engine.backprop import nodes
+from engine.view.chain_rule import every_gradient
 from engine.view.diagram import gradient_cells
 from engine.view.scene import Scene
 from tests.view.reading import boxes, frames, parts, width
@@ -184,5 +185,5 @@ def test_any_folding_keeps_every_node_and_ends_at_the_real_gradients(seed):
     shown = {}
     for frame in frames(explain(y, **options)):
         shown |= frame.get("cells", {})
-    for box, cell in gradient_cells(scene, gradients(y)).items():
+    for box, cell in gradient_cells(scene, every_gradient(y)).items():
         assert shown.get(box.id, ["grad 0"])[0] == cell.text

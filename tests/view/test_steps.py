@@ -47,7 +47,11 @@ def test_every_formula_is_python_that_gives_the_number(name, size):
     op = ops.OPS[name]
     point = dict(zip("abcd", [size, 1.5, -0.5, 2.0]))
     single = {"neg", "abs", "exp", "log", "sqrt", "sin", "cos", "tanh", "sigmoid", "relu"}
-    count = 1 if name in single else {"where": 3, "dot": 4, "affine": 5}.get(name, 2)
+    count = (
+        1
+        if name in {*single, "tan", "atan", "erf", "log1p"}
+        else {"where": 3, "dot": 4, "affine": 5}.get(name, 2)
+    )
     y = op(*[Value(number, label) for label, number in point.items()][:count])
     y.label = "y"
     for step in steps(y):
