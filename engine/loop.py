@@ -8,7 +8,6 @@ losses to refuse.
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import filterfalse
-from operator import attrgetter
 from typing import Any, Protocol, runtime_checkable
 
 from engine.backprop import nodes
@@ -130,9 +129,9 @@ class LossCheck:
 
         Such a node keeps its number while the parameter moves on.
         """
-        computed = filter(attrgetter("operands"), filterfalse(self.parameters.__contains__, values))
-        old = [node for node in computed if node.serial < started and node not in self._frozen]
-        for node in sorted(old, key=attrgetter("serial"), reverse=True):
+        others = filterfalse(self.parameters.__contains__, values)
+        old = [x for x in others if x.operands and x.serial < started and x not in self._frozen]
+        for node in reversed(old):  # the newest is the one that the function itself uses
             if node not in self._frozen:
                 graph = nodes(node)
                 if not self.parameters.isdisjoint(graph):
@@ -168,7 +167,7 @@ def not_reached(result: str, parameters: str) -> str:
 
 def _variable_holding(node: Value, function: Callable[..., Real]) -> str | None:
     """The name under which `function` can see `node`, alone or in a list."""
-    variables = dict(getattr(function, "__globals__", {}))
+    variables: dict[str, object] = dict(getattr(function, "__globals__", {}))
     if closure := getattr(function, "__closure__", None):
         for name, cell in zip(function.__code__.co_freevars, closure):
             with suppress(ValueError):  # a variable that has no value yet

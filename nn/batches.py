@@ -1,17 +1,19 @@
 """The rows that each training step sees."""
 
 import random
+import sys
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from engine.rows import as_column
 
-Ranker = Callable[[bytes, int], bytes]
-
 
 def rank_keys(keys: bytes, rows: int) -> bytes:
     """For each run of `rows` 64-bit keys, the row numbers in the order of their keys."""
+    if np := sys.modules.get("numpy"):  # compiled steps are so quick that they need its sort
+        runs = np.frombuffer(keys, np.int64).reshape(-1, rows)
+        return bytes(runs.argsort().astype(np.int64).data)
     numbers, order = array("q", keys), array("q")
     for start in range(0, len(numbers), rows):
         order.extend(sorted(range(rows), key=numbers[start : start + rows].__getitem__))
@@ -21,11 +23,11 @@ def rank_keys(keys: bytes, rows: int) -> bytes:
 class Batches:
     """Mini-batches cut from an endless run of epochs, each a new shuffle of all the rows.
 
-    A shuffle sorts the rows by random keys, so a faster `rank` gives the very same batches.
+    A shuffle sorts the rows by random keys, so the batches are the same with NumPy or without.
     """
 
-    def __init__(self, rows: int, size: int, seed: int | None, rank: Ranker = rank_keys) -> None:
-        self.rows, self.size, self.rank = rows, size, rank
+    def __init__(self, rows: int, size: int, seed: int | None) -> None:
+        self.rows, self.size = rows, size
         self._random = random.Random(random.getrandbits(64) if seed is None else int(seed))
         self._ahead = memoryview(b"").cast("q")
 
@@ -35,7 +37,7 @@ class Batches:
         if missing > 0:
             epochs = -(-missing // self.rows)
             keys = self._random.randbytes(8 * self.rows * epochs)
-            self._ahead = memoryview(self._ahead.tobytes() + self.rank(keys, self.rows)).cast("q")
+            self._ahead = memoryview(self._ahead.tobytes() + rank_keys(keys, self.rows)).cast("q")
         return self._ahead[: steps * self.size]
 
     def advance(self, steps: int) -> None:

@@ -4,16 +4,17 @@ import functools
 import math
 import random
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from types import SimpleNamespace
 from typing import Any
 
-from engine import Value, dot, group, relu
+from engine import Value, dot, group, relu, take
 from engine.op import Real
 from engine.ops import AFFINE
+from engine.support.groups import open_group
+from engine.support.numbers import is_array
 from nn.functions import as_list
+from nn.parameters import SET_IN_A_CALL, Owner, in_a_call, load_state, state_of
 
 Activation = Callable[[Real], Real] | None
 
@@ -29,7 +30,7 @@ def _in_a_group(call: Callable[..., Any]) -> Callable[..., Any]:
     return grouped
 
 
-class Module:
+class Module(Owner):
     """Subclass it, keep Values and other modules in attributes, and define `__call__`."""
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -37,9 +38,20 @@ class Module:
         if "__call__" in vars(cls):
             cls.__call__ = _in_a_group(vars(cls)["__call__"])  # type: ignore[method-assign]
 
-    def parameters(self) -> list[Value]:
-        """The leaves in this module's attributes, lists, dicts and sub-modules, each once."""
-        return list(dict.fromkeys(_leaves(vars(self), seen={id(self): self})))
+    def __setattr__(self, name: str, value: Any) -> None:
+        # What a call stores is an activation, which `parameters` must not take for a weight.
+        stored = vars(self).get(SET_IN_A_CALL, ())
+        if in_a_call(open_group.get()) != (name in stored):
+            vars(self)[SET_IN_A_CALL] = frozenset(stored) ^ {name}
+        super().__setattr__(name, value)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The name of each weight, or list of weights, with its numbers. Fit for `json.dump`."""
+        return state_of(self)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Take on the numbers from `state_dict()`. If any does not fit, nothing is changed."""
+        load_state(self, state)
 
     def zero_grad(self) -> None:
         """Set every parameter's gradient to 0, as each backward() adds to it."""
@@ -129,35 +141,32 @@ class MLP(Module):
         return f"MLP[{', '.join(map(repr, self.layers))}]"
 
 
-def _leaves(thing: Any, seen: dict[int, object]) -> Iterator[Value]:
-    if isinstance(thing, Value):
-        if thing.op is None:
-            yield thing
-        return
-    if id(thing) in seen:  # a module may point back at its owner
-        return
-    parts: Iterable[Any]
-    if isinstance(thing, Module):
-        own_list = type(thing).parameters is not Module.parameters
-        parts = thing.parameters() if own_list else vars(thing).values()
-    elif isinstance(thing, Mapping):
-        parts = thing.values()
-    elif isinstance(thing, (list, tuple, deque)):
-        parts = thing
-    elif isinstance(thing, SimpleNamespace):
-        parts = vars(thing).values()
-    elif isinstance(thing, (set, frozenset)) and any(isinstance(x, (Value, Module)) for x in thing):
-        raise TypeError("keep parameters in a list: the order of a set changes from run to run")
-    elif getattr(getattr(thing, "dtype", None), "kind", None) == "O":  # a NumPy array of objects
-        parts = thing.ravel()
-    else:
-        return
-    seen[id(thing)] = thing
-    for part in parts:
-        if type(part) is Value and part.op is None:  # nearly every part, so spare it a call
-            yield part
-        else:
-            yield from _leaves(part, seen)
+class Embedding(Module):
+    """A table with a row of `size` weights for each of `count` symbols: `embedding[i]` is row i."""
+
+    def __init__(self, count: int, size: int, rng: random.Random | None = None) -> None:
+        _check_size("symbols", count)
+        _check_size("weights in a row", size)
+        gauss = (rng or random).gauss
+        self.weight = [[Value(gauss(0.0, 1.0)) for _ in range(size)] for _ in range(count)]
+
+    def __call__(self, index: Real) -> list[Real]:
+        """The row for one index, or a list of rows for a list of indices."""
+        return self[index]
+
+    def __getitem__(self, index: Real) -> list[Real]:
+        if isinstance(index, (list, tuple, range)) or is_array(index):
+            return [self[one] for one in as_list(index)]
+        return list(take(self.weight, index))  # a copy, so that `row += more` spares the table
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def __iter__(self) -> Iterator[list[Value]]:
+        return map(list, self.weight)
+
+    def __repr__(self) -> str:
+        return f"Embedding({len(self.weight)}, {len(self.weight[0])})"
 
 
 def _check_size(what: str, size: int) -> None:

@@ -1,25 +1,25 @@
 """Optimisers: rules that move parameters against their gradients. The formulas are PyTorch's."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
+from typing import Any
 
 from engine import Value
+from engine.backprop import store
+from engine.loop import Update, clip_factor
 from engine.op import Real
-
-Update = Callable[..., tuple[Real, ...]]
+from engine.support.numbers import as_number
+from nn.parameters import flatten, not_a_leaf
 
 
 class Optimizer:
     """Applies `rule` to each parameter. `state` has a column for each number that it remembers."""
 
-    def __init__(self, params: Iterable[Value], lr: float, remembers: int = 0) -> None:
-        self.params = list(dict.fromkeys(params))
+    def __init__(self, params: Iterable[Any], lr: float, remembers: int = 0) -> None:
+        self.params = _leaves(params)
         if not self.params:
             raise ValueError("the optimiser got no parameters")
-        for parameter in self.params:
-            if not isinstance(parameter, Value) or parameter.op is not None:
-                raise TypeError(f"a parameter is a leaf such as Value(0.5), not {parameter!r:.70}")
         self.lr = in_range("lr", lr)
         self.steps = 0
         self.state: Sequence[Sequence[float]] = [[0.0] * len(self.params)] * remembers
@@ -31,13 +31,37 @@ class Optimizer:
         """
         raise NotImplementedError
 
+    def weights(self) -> list[float]:
+        """Each parameter's `.data`. One that holds another kind of number is given a float."""
+        weights = [p.data for p in self.params]
+        if set(map(type, weights)) == {float}:
+            return weights
+        # A float32 would round away every small update.
+        weights = [x if type(x) is float else as_number(x) for x in weights]
+        self.store(weights, self.state, self.steps)
+        return weights
+
     def step(self) -> None:
-        """Update every parameter from its `.grad`."""
-        update = self.rule(self.lr, self.steps + 1)
-        weights, gradients = [p.data for p in self.params], [p.grad for p in self.params]
-        updated = list(chain.from_iterable(map(update, weights, gradients, *self.state)))
+        """Update every parameter from its `.grad`. If the rule fails for one, none is changed."""
+        update = self.rule(float(self.lr), self.steps + 1)
+        outcomes: list[tuple[float, ...]] = []
+        try:
+            outcomes.extend(map(update, self.weights(), _gradients(self.params), *self.state))
+        except ArithmeticError as error:
+            place = len(outcomes)
+            error.args = (
+                f"{type(self).__name__} cannot update params[{place}], {self.params[place]!r}: "
+                f"{error}. No parameter was changed",
+            )
+            raise
         width = 1 + len(self.state)
-        moved, *state = (updated[column::width] for column in range(width))
+        if not isinstance(outcomes[0], (tuple, list)) or len(outcomes[0]) != width:
+            raise TypeError(
+                f"the update of {type(self).__name__} must return a tuple of {width}: the weight, "
+                f"and each number that it remembers. It returned {outcomes[0]!r:.60}"
+            )
+        numbers = list(chain.from_iterable(outcomes))
+        moved, *state = (numbers[column::width] for column in range(width))
         self.store(moved, state, self.steps + 1)
 
     def store(self, weights: Sequence[float], state: Sequence[Sequence[float]], steps: int) -> None:
@@ -61,7 +85,7 @@ class SGD(Optimizer):
 
     def __init__(
         self,
-        params: Iterable[Value],
+        params: Iterable[Any],
         lr: float = 1e-3,
         momentum: float = 0.0,
         *,
@@ -71,6 +95,8 @@ class SGD(Optimizer):
         super().__init__(params, lr, remembers=1 if momentum else 0)
         self.momentum = in_range("momentum", momentum, below=1)
         self.weight_decay = in_range("weight_decay", weight_decay)
+        if nesterov and not momentum:
+            raise ValueError("nesterov=True needs a momentum above 0, such as momentum=0.9")
         self.nesterov = nesterov
 
     def rule(self, lr: Real, step: Real) -> Update:
@@ -95,7 +121,7 @@ class Adam(Optimizer):
 
     def __init__(
         self,
-        params: Iterable[Value],
+        params: Iterable[Any],
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -104,6 +130,8 @@ class Adam(Optimizer):
         super().__init__(params, lr, remembers=2)
         self.betas = tuple(in_range("betas", beta, below=1) for beta in betas)
         self.eps = in_range("eps", eps)
+        if not eps:
+            raise ValueError("eps must be above 0, or a parameter with no gradient divides 0 by 0")
         self.weight_decay = in_range("weight_decay", weight_decay)
 
     def rule(self, lr: Real, step: Real) -> Update:
@@ -119,6 +147,45 @@ class Adam(Optimizer):
             return weight - rate * mean / ((square * unbias) ** 0.5 + eps), mean, square
 
         return update
+
+
+def clip_grad_norm(params: Iterable[Any], max_norm: float) -> float:
+    """Scale the gradients down, if need be, so that their norm is at most `max_norm`.
+
+    The gradients count as one long vector, whose direction is kept. Returns its norm before.
+    """
+    if not max_norm > 0:
+        raise ValueError(f"max_norm must be above 0, got {max_norm}")
+    return clip_gradients(_leaves(params), float(max_norm))
+
+
+def clip_gradients(params: list[Value], max_norm: float) -> float:
+    """`clip_grad_norm`, for arguments that have been checked."""
+    gradients = _gradients(params)
+    norm = math.hypot(*gradients)
+    if not math.isfinite(norm):
+        raise ArithmeticError(f"the gradient's norm is {norm}, so it has no direction to keep")
+    if (factor := clip_factor(norm, max_norm)) < 1:
+        store({p: gradient * factor for p, gradient in zip(params, gradients)})
+    return norm
+
+
+def _leaves(params: Iterable[Any]) -> list[Value]:
+    leaves = flatten(params)
+    for place, parameter in enumerate(leaves):
+        if parameter.is_constant:
+            raise TypeError(f"parameter {place} is detached. Make a leaf with Value(number)")
+        if not parameter.is_leaf:
+            raise TypeError(not_a_leaf(f"parameter {place}", parameter))
+    return leaves
+
+
+def _gradients(params: list[Value]) -> list[float]:
+    """Each `.grad` as a float, whatever was written there. None counts as 0."""
+    gradients = [p.grad for p in params]
+    if set(map(type, gradients)) == {float}:
+        return gradients
+    return [x if type(x) is float else 0.0 if x is None else as_number(x) for x in gradients]
 
 
 def in_range(name: str, number: float, below: float = math.inf) -> float:

@@ -15,7 +15,7 @@ from engine.jit.symbols import JitError, Symbol, Unreadable, refusals_stand, ref
 from engine.jit.terms import fingerprint
 from engine.op import Op, Real
 from engine.support.numbers import as_number
-from engine.value import Value, next_serial
+from engine.value import Value
 
 MAX_OPS, MAX_OPERANDS = 100_000, 2_000_000
 _SIMPLE_POWERS = {0.5, -0.5, *range(-16, 17)}
@@ -39,7 +39,6 @@ class Tape:
         self.user_ops: dict[Op, object] = {}
         self.open = True
         self._moving = moving
-        self._started = next_serial()
         self._refs: dict[Value, int] = {}
         self._held: list[Real] = []  # the .data of each of those when it was first used
         self._ops = self._operands = 0
@@ -67,11 +66,6 @@ class Tape:
             if data.kind is Value:
                 raise TypeError("expected a real number, got a Value. Use the Value as it is")
             return self.ref(data)
-        if self._moving is not None and value.operands and value.serial < self._started:
-            refuse(
-                f"{value!r} was computed outside the function, so it would not follow the "
-                "parameters. Compute it inside, or detach() it"
-            )
         self.inputs.append(value)
         self._held.append(data)
         self._refs[value] = -len(self.inputs)

@@ -13,11 +13,12 @@ from engine.jit.columns import Columns
 from engine.jit.driver import Training, Watch
 from engine.jit.randomness import generator_states
 from engine.jit.record import record
-from engine.jit.runner import Floats, zeros
+from engine.jit.runner import zeros
 from engine.jit.symbols import Unreadable
 from engine.jit.terms import Formula, trace
+from engine.loop import PATIENCE, LossCheck, Run, blew_up, count_calm
 from engine.op import Real
-from engine.value import Value
+from engine.value import Value, next_serial
 
 if TYPE_CHECKING:
     from engine.jit.function import Jitted
@@ -29,49 +30,51 @@ _BURST_ROWS = 1_000_000
 class Trainer:
     """Takes the steps of a `run`, which is an `nn.training.Run`."""
 
-    def __init__(self, jitted: Jitted, run: Any) -> None:
+    def __init__(self, jitted: Jitted, run: Run) -> None:
         self.jitted, self.run, self.table = jitted, run, Columns(run.columns)
-        self.rows = run.batches.size if run.batches else run.rows
+        self.rows = run.batch_size
         self.burst = 0
-        if run.batches:
-            run.batches.rank = _rank_keys
         # An optimiser that is more than arithmetic takes its steps in Python.
-        if run.follows_rule and (update := _trace_rule(run.optimizer)):
+        if run.follows_rule and run.clip is None and (update := _trace_rule(run.optimizer)):
             self._compile(run.optimizer, update)
 
     def _compile(self, optimizer: Any, update: Formula) -> None:
+        check, started = LossCheck(self.jitted.function, optimizer.params), next_serial()
         with _replaced(optimizer, steps=Unreadable()):
             tape = record(self.jitted.function, self.table, optimizer.params)
         if tape.returned is float:
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
+        read = [value for value in tape.inputs if isinstance(value, Value)]
+        check.refuse_stale(read, started)
+        check.refuse_unreached(read)
         # An unused parameter becomes an input too, as weight decay and momentum still move it.
         wanted = [~tape.ref(parameter) for parameter in optimizer.params]
 
         def verdict(loss: Real, *numbers: Real) -> Any:
             watch = Watch(*numbers)
-            calm = self.run.count_calm(watch.calm, watch.previous, loss, watch.tolerance)
-            return self.run.blew_up(watch.first, loss), calm
+            calm = count_calm(watch.calm, watch.previous, loss, watch.tolerance)
+            return blew_up(watch.first, loss), calm
 
         training = Training(update, trace(verdict, 1 + len(Watch._fields)))
         self.runner = self.jitted.runner(tape, self.table, self.rows, wanted, training)
         self.places = self.runner.places(wanted)
-        shuffled = self.rows if self.run.batches else 1
+        shuffled = self.rows if self.run.shuffled else 1
         longest = min(_BURST_COST // self.runner.cost(self.rows), _BURST_ROWS // shuffled)
         self.burst = self.longest = max(longest, 1)
 
     def advance(self) -> bool:
         run, optimizer, done = self.run, self.run.optimizer, len(self.run.losses)
-        rates = self._rates(range(done, min(done + self.burst, run.steps)))
+        rates = np.array(run.rates(min(self.burst, run.steps_ahead())), np.float64)
         if not (steps := len(rates)):
             return False
         runner = self.runner
-        order = np.asarray(run.batches.peek(steps)) if run.batches else np.arange(self.rows)
+        order = np.asarray(run.rows(steps)) if run.shuffled else np.arange(self.rows)
         runner.weights[self.places] = [parameter.data for parameter in optimizer.params]
         state = zeros(len(optimizer.state) * runner.plan.size).reshape(-1, runner.plan.size)
         for column, numbers in zip(state, optimizer.state):
             column[self.places] = numbers
         first, previous = (run.losses[0], run.losses[-1]) if done else (nan, inf)
-        watch = Watch(optimizer.steps, first, previous, run.calm, run.tolerance, run.patience)
+        watch = Watch(optimizer.steps, first, previous, run.calm, run.tolerance, PATIENCE)
         watched, losses = np.array(watch, np.float64), np.empty(steps)
 
         taken = runner.run(order, self.rows, 1 / self.rows, losses, steps, (rates, state, watched))
@@ -81,24 +84,16 @@ class Trainer:
             weights = runner.weights[self.places].tolist()
             optimizer.store(weights, state[:, self.places].tolist(), optimizer.steps + taken)
             run.record(losses[:taken].tolist(), Watch(*watched.tolist()).calm)
-        if taken < steps and not run.finished():
-            return False
+        if taken < steps and run.calm < PATIENCE:
+            return taken > 0
         for parameter, gradient in zip(optimizer.params, runner.gradient[self.places].tolist()):
             parameter.grad = gradient
         return True
 
-    def _rates(self, steps: range) -> Floats:
-        """Up to the first that the schedule fails at, since the run may stop before it."""
-        if self.run.schedule is None:
-            return np.full(len(steps), self.run.rate(0), np.float64)
-        rates = []
-        with suppress(Exception):  # Run.step meets it again, if the run gets that far
-            for step in steps:
-                rates.append(self.run.rate(step))
-        return np.array(rates, np.float64)
-
-    def batch_loss(self, rows: Sequence[int]) -> Value:
-        return self.jitted.mean_of(self.table, np.array(rows, np.int64))
+    def backward(self, rows: Sequence[int]) -> float:
+        loss = self.jitted.mean_of(self.table, np.array(rows, np.int64))
+        loss.backward()
+        return loss.data
 
 
 def _trace_rule(optimizer: Any) -> Formula | None:
@@ -125,8 +120,3 @@ def _replaced(thing: object, **attributes: object) -> Iterator[None]:
         yield
     finally:
         vars(thing).update(saved)
-
-
-def _rank_keys(keys: bytes, rows: int) -> bytes:
-    """What `nn.batches.rank_keys` gives, with NumPy's sort."""
-    return np.frombuffer(keys, np.int64).reshape(-1, rows).argsort().astype(np.int64).tobytes()
