@@ -49,7 +49,7 @@ def arrays(workload: Workload) -> tuple[list[Any], Any, Any]:
     rng, (kind, sizes, _, rows, *_) = np.random.default_rng(0), workload
     weights = [np.array(layer) for layer in starting_weights(sizes)]
     if kind in ("bigram", "pairs"):
-        from bigram.reader import BUNDLED
+        from bigram.lists.reader import BUNDLED
 
         return [rng.normal(size=(27, 27))], np.arange(27), pair_shares(str(BUNDLED))
     if kind == "letters":

@@ -2,9 +2,9 @@
 
 from bigram.alphabet import Alphabet
 from bigram.counts import CountsModel
-from bigram.files import load
+from bigram.lists.reader import read_names
+from bigram.loading import load
 from bigram.neural import NeuralModel
-from bigram.reader import read_names
 from bigram.tally import hold_out
 
 __all__ = ["read_names", "hold_out", "Alphabet", "CountsModel", "NeuralModel", "load"]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from bigram.spelling import clean
+from bigram.lists.spelling import clean
 
 # Marks both ends of a name. It is the one character that no name can hold.
 BOUNDARY = "\n"

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterable
 
 from bigram.alphabet import Alphabet
-from bigram.model import Model, Row
+from bigram.files import Fields, require
+from bigram.model import Model
+from bigram.sampling import Row
 from bigram.tally import Tally
 
 
@@ -26,6 +28,14 @@ class CountsModel(Model):
 
     def row(self, previous: int) -> Row:
         return self._rows[previous]
+
+    def fields(self) -> Fields:
+        return {"model": "counts", "smoothing": self.smoothing}
+
+    @classmethod
+    def from_fields(cls, tally: Tally, fields: Fields) -> "CountsModel":
+        require(type(fields["smoothing"]) in (int, float), "smoothing")
+        return cls(tally, fields["smoothing"])
 
 
 def _log_ratio(count: float, total: float) -> float:

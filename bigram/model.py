@@ -1,23 +1,12 @@
 """What both models do with their table of probabilities."""
 
 import math
-import os
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from bigram.alphabet import Alphabet, Pair
-from bigram.sampling import Sampler
+from bigram.files import Fields, FilePath, write_model
+from bigram.sampling import Row, Sampler
 from bigram.tally import Tally
-
-
-class Row(NamedTuple):
-    """The log-probability of each symbol after one: those in `listed`, and `rest` for any other."""
-
-    listed: dict[int, float]
-    rest: float = -math.inf
-
-    def at(self, symbol: int) -> float:
-        return self.listed.get(symbol, self.rest)
 
 
 class Model:
@@ -68,10 +57,14 @@ class Model:
         exclude: Iterable[str] = (),
     ) -> list[str]:
         """Invent `n` names, by default as short and as long as the training names."""
-        return Sampler(self, temperature, prefix, min_length, max_length).names(n, seed, exclude)
+        rows = map(self.row, range(len(self.alphabet)))
+        sampler = Sampler(self.tally, rows, temperature, prefix, min_length, max_length)
+        return sampler.names(n, seed, exclude)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the model as JSON, for `bigram.load`. A failure leaves an old file as it was."""
-        from bigram.files import save  # which needs the subclasses of this class
+        write_model(path, self.tally, self.fields())
 
-        save(self, path)
+    def fields(self) -> Fields:
+        """What a file of this kind of model holds, beside the tally."""
+        raise NotImplementedError

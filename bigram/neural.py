@@ -8,8 +8,10 @@ from typing import NamedTuple
 import engine
 import nn
 from bigram.alphabet import Alphabet
-from bigram.model import Model, Row
-from bigram.spelling import clean
+from bigram.files import Fields, require
+from bigram.lists.spelling import clean
+from bigram.model import Model
+from bigram.sampling import Row
 from bigram.tally import Tally
 from engine import Value, group
 from engine.op import Real
@@ -47,6 +49,21 @@ class NeuralModel(Model, nn.Module):
 
     def row(self, previous: int) -> Row:
         return _row(tuple([logit.data for logit in self.logits(previous)]))
+
+    def fields(self) -> Fields:
+        rows = map(self.logits, range(len(self.alphabet)))
+        return {"model": "neural", "weights": [[float(w.data) for w in row] for row in rows]}
+
+    @classmethod
+    def from_fields(cls, tally: Tally, fields: Fields) -> "NeuralModel":
+        size, weights = len(tally.alphabet), fields["weights"]
+        require(len(weights) == size and all(len(row) == size for row in weights), "weights")
+        model = cls(tally, seed=0)
+        for previous, row in enumerate(weights):
+            require(all(type(w) in (int, float) and abs(w) < 1e300 for w in row), "weights")
+            for weight, number in zip(model.logits(previous), row):
+                weight.data = float(number)
+        return model
 
     def literal_loss(self, names: Iterable[str]) -> Real:
         """The loss as a Value, spelled out pair by pair. This is the form to step through."""

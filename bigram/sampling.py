@@ -1,21 +1,27 @@
 """Inventing names: draw each symbol from the row of the one before, until the boundary comes up."""
 
-from __future__ import annotations
-
 import math
 import random
 from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import accumulate
 from operator import mul
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from bigram.spelling import MAX_LENGTH, respell, tidy
-
-if TYPE_CHECKING:
-    from bigram.model import Model, Row
+from bigram.lists.spelling import MAX_LENGTH, respell, tidy
+from bigram.tally import Tally
 
 PATIENCE = 1_000_000  # symbols drawn in vain, in a row, before a request counts as hopeless
+
+
+class Row(NamedTuple):
+    """The log-probability of each symbol after one: those in `listed`, and `rest` for any other."""
+
+    listed: dict[int, float]
+    rest: float = -math.inf
+
+    def at(self, symbol: int) -> float:
+        return self.listed.get(symbol, self.rest)
 
 
 class Sampler:
@@ -26,24 +32,29 @@ class Sampler:
     """
 
     def __init__(
-        self, model: Model, temperature: float, prefix: str, low: int | None, high: int | None
+        self,
+        tally: Tally,
+        rows: Iterable[Row],
+        temperature: float,
+        prefix: str,
+        low: int | None,
+        high: int | None,
     ) -> None:
         if not 0 < temperature < math.inf:
             raise ValueError(f"the temperature must be above 0 and finite, got {temperature}")
-        self.symbols, self.prefix = model.alphabet.symbols, respell(prefix).lstrip()
-        self.first = [0, *map(model.alphabet.index, self.prefix)][-1]
+        self.symbols, self.prefix = tally.alphabet.symbols, respell(prefix).lstrip()
+        self.first = [0, *map(tally.alphabet.index, self.prefix)][-1]
         if high is None:
-            high = min(max(model.tally.longest, low or 0, len(self.prefix)), MAX_LENGTH)
+            high = min(max(tally.longest, low or 0, len(self.prefix)), MAX_LENGTH)
         if low is None:
-            low = min(model.tally.shortest, high)
+            low = min(tally.shortest, high)
         if not 1 <= low <= high <= MAX_LENGTH:
             raise ValueError(
                 f"lengths need 1 <= minimum <= maximum <= {MAX_LENGTH}, got {low} and {high}"
             )
         if len(self.prefix) > high:
             raise ValueError(f"the prefix is longer than the maximum length, {high}")
-        size = len(self.symbols)
-        self.rows = [_heated(model.row(symbol), temperature, size) for symbol in range(size)]
+        self.rows = [_heated(row, temperature, len(self.symbols)) for row in rows]
         self.prospects = self._prospects(low, high)
         self._cumulative: dict[tuple[int, int], list[float]] = {}
         self._spread = {place: list(accumulate(after)) for place, after in self.prospects.items()}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bigram.alphabet import Alphabet, Pair, count_symbol_pairs, letters_in
-from bigram.spelling import clean
+from bigram.lists.spelling import clean
 
 
 class Tally(NamedTuple):

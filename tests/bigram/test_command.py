@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -126,3 +127,62 @@ def test_a_closed_pipe_is_quiet():
     with subprocess.Popen(arguments, env=ENVIRONMENT, **pipes) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+@pytest.mark.parametrize("command", ["train list.txt", "explain neural.json emma"])
+@pytest.mark.parametrize("content", ["ada\nbo\n", '["ada", "bo"]'])
+def test_another_kind_of_file_is_never_replaced(command, content):
+    Path("mine.json").write_text(content)
+    assert "would overwrite" in run(f"{command} -o mine.json", status=1).stderr
+    assert Path("mine.json").read_text() == content
+
+
+def test_a_model_or_an_empty_file_is_replaced():
+    Path("empty").touch()
+    for name in "empty", "neural.json":
+        run(f"train list.txt --model counts -o {name}")
+        assert isinstance(bigram.load(name), bigram.CountsModel)
+
+
+def test_the_model_is_saved_though_nobody_reads_the_output():
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = [*COMMAND, "train", "list.txt", "--steps", "2", "-o", "model.json"]
+    subprocess.run(arguments, env=ENVIRONMENT, stdout=writing, stderr=writing)
+    os.close(writing)
+    assert isinstance(bigram.load("model.json"), bigram.NeuralModel)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_output_that_is_cut_short_is_a_failure(unbuffered):
+    resource = pytest.importorskip("resource")
+    with open("out.txt", "wb") as out:
+        done = subprocess.run(
+            [*COMMAND, "sample", "counts.json", "-n", "5000"],
+            env=ENVIRONMENT | {"PYTHONUNBUFFERED": unbuffered, "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+            stdout=out,
+            stderr=subprocess.PIPE,
+        )
+    assert done.returncode == 1 and b"too large" in done.stderr and done.stderr.count(b"\n") == 1
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without a signal")
+def test_being_killed_while_saving_leaves_no_draft():
+    program = (
+        "import os, signal, bigram\n"
+        "os.fsync = lambda file: os.kill(os.getpid(), signal.SIGTERM)\n"
+        "bigram.CountsModel(['xy']).save('counts.json')"
+    )
+    before = sorted(os.listdir())
+    done = subprocess.run([sys.executable, "-c", program], env=ENVIRONMENT)
+    assert (done.returncode, sorted(os.listdir())) == (-signal.SIGTERM, before)
+    assert bigram.load("counts.json").alphabet.letters == "xy"
+
+
+def test_output_is_utf8_whatever_the_console():
+    environment = ENVIRONMENT | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(
+        [*COMMAND, "score", "counts.json", "al"], env=environment, capture_output=True
+    )
+    assert done.returncode == 0 and "a→l" in done.stdout.decode()

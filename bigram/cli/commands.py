@@ -1,4 +1,7 @@
-"""What each `bigram` command does: a thin layer over the library."""
+"""What each `bigram` command does: a thin layer over the library.
+
+Each saves its files first and then returns the text to print, so a closed pipe loses no file.
+"""
 
 import io
 import json
@@ -6,38 +9,40 @@ import math
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import engine
 from bigram.alphabet import Alphabet, letters_in
 from bigram.counts import CountsModel
-from bigram.files import load, write_atomically
+from bigram.files import read_fields, write_atomically
+from bigram.lists.reader import BUNDLED, read_names
+from bigram.lists.spelling import clean
+from bigram.loading import load
 from bigram.model import Model
 from bigram.neural import NeuralModel, check_size
-from bigram.plot import heat_map
-from bigram.reader import BUNDLED, read_names
-from bigram.spelling import clean
 from bigram.tally import hold_out
 
 _ONLY_FOR = dict.fromkeys(["optimizer", "steps", "lr", "l2"], "neural") | {"smoothing": "counts"}
 
 
-def demo(options: Namespace) -> None:
+def demo(options: Namespace) -> str:
     names = read_names()
     model = NeuralModel(names, seed=0)
-    _print_summary(_summary(model, len(model.train().losses)))
-    print("\n20 new names:", *model.sample(20, min_length=3, exclude=names), sep="\n")
+    summary = _in_words(_summary(model, len(model.train().losses)))
+    return summary + _lines(["", "20 new names:", *model.sample(20, min_length=3, exclude=names)])
 
 
-def train(options: Namespace) -> None:
+def train(options: Namespace) -> str:
     """Learn from a list of names."""
     given = {name: value for name in _ONLY_FOR if (value := getattr(options, name)) is not None}
     for name in given:
         if _ONLY_FOR[name] != options.model:
             raise ValueError(f"--{name} needs --model {_ONLY_FOR[name]}")
     if options.output is not None:
-        _check_output(options.output, options.file or BUNDLED)
+        _check_output(options.output, options.file or BUNDLED, _is_model, "a model")
     names, held = read_names(options.file, options.column, options.encoding), list[str]()
     alphabet = Alphabet.of_letters(letters_in(names))
     if options.holdout:
@@ -52,33 +57,31 @@ def train(options: Namespace) -> None:
         model = neural = NeuralModel(names, options.seed, alphabet)
         losses, converged = neural.train(**given)
         summary = _summary(model, len(losses)) | {"converged": converged}
-        if not converged:
-            print(
-                f"bigram: not converged after {len(losses):,} steps: the gap to the floor is "
-                f"{summary['loss'] - summary['floor']:.4f}. Try more --steps, or the defaults",
-                file=sys.stderr,
-            )
     if held:
         summary |= {"holdout_names": len(held), "holdout_loss": model.loss(held)}
     if options.output is not None:
         model.save(options.output)
+    if summary.get("converged") is False:
+        gap = summary["loss"] - summary["floor"]
+        warn(
+            f"not converged after {summary['steps']:,} steps: the gap to the floor is {gap:.4f}. "
+            "Try more --steps, or the defaults"
+        )
     if options.json:  # JSON has no infinity
-        print(json.dumps({key: None if x == math.inf else x for key, x in summary.items()}))
-    else:
-        _print_summary(summary)
+        return json.dumps({key: None if x == math.inf else x for key, x in summary.items()}) + "\n"
+    return _in_words(summary)
 
 
-def sample(options: Namespace) -> None:
+def sample(options: Namespace) -> str:
     """Invent names, one a line."""
     model, exclude = load(options.model), []
     if options.exclude is not None:
         exclude = read_names(options.exclude, options.column, options.encoding)
     shape = options.temperature, options.prefix, options.min_length, options.max_length
-    names = model.sample(options.n, options.seed, *shape, exclude)
-    print("".join(f"{name}\n" for name in names), end="")
+    return _lines(model.sample(options.n, options.seed, *shape, exclude))
 
 
-def score(options: Namespace) -> None:
+def score(options: Namespace) -> str:
     """Show the probability and the loss of each name."""
     model, typed, path = load(options.model), options.names, options.file
     if path is None and len(typed) == 1 and _is_path(typed[0]):
@@ -93,7 +96,7 @@ def score(options: Namespace) -> None:
     known = [name for name in names if letters.issuperset(name)]
     logs = model.log_probabilities(alphabet.count(known)) if known else {}
     width = min(max(4, *map(len, names)), 30)
-    print(f"{'name':{width}}  {'probability':>11}  {'loss':>7}")
+    rows = [f"{'name':{width}}  {'probability':>11}  {'loss':>7}"]
     for name in names:
         if letters.issuperset(name):
             pairs = alphabet.pairs_as_spelled(name)
@@ -103,41 +106,77 @@ def score(options: Namespace) -> None:
         else:
             unknown = dict.fromkeys(repr(symbol) for symbol in name if symbol not in letters)
             total, note = -math.inf, f"  unknown symbol {', '.join(unknown)}"
-        print(f"{name:{width}}  {math.exp(total):11.5g}  {abs(total) / (len(name) + 1):7.4f}{note}")
+        loss = abs(total) / (len(name) + 1)
+        rows.append(f"{name:{width}}  {math.exp(total):11.5g}  {loss:7.4f}{note}")
+    return _lines(rows)
 
 
-def plot(options: Namespace) -> None:
+def plot(options: Namespace) -> str:
     """Draw the table of probabilities as a heat map."""
-    _check_output(options.output, options.model)
     picture, kind = io.BytesIO(), Path(options.output).suffix[1:].lower()
     if kind not in ("png", "svg", "pdf"):
         raise ValueError(f"{options.output}: the picture's name must end in .png, .svg or .pdf")
+    _check_output(options.output, options.model, lambda path: True, "a picture")
+    from bigram.plot import heat_map  # here, as matplotlib is optional and slow to load
+
     heat_map(load(options.model)).savefig(picture, format=kind, dpi=130)
     write_atomically(options.output, picture.getvalue())
+    return ""
 
 
-def explain(options: Namespace) -> None:
+def explain(options: Namespace) -> str:
     """Write a page that steps through backprop for one name's loss."""
-    _check_output(options.output, options.model)
+    _check_output(options.output, options.model, _is_page, "an .html page")
     model = load(options.model)
     if not isinstance(model, NeuralModel):
         raise ValueError("a counts model has no gradients to explain: train with --model neural")
     loss = model.literal_loss([options.name])
     engine.explain(loss, depth=options.depth, open=options.open).save(options.output)
+    return ""
+
+
+def warn(message: str) -> None:
+    """One line on stderr. If nobody is listening there, the results still matter."""
+    with suppress(OSError):
+        print(f"bigram: {message}", file=sys.stderr or io.StringIO())
+
+
+def _lines(lines: list[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _is_path(text: str) -> bool:
     """Whether a lone argument means a file: one exists, or it is written like a list's path."""
     suffix = Path(text).suffix.lower()
-    return os.path.isfile(text) or os.sep in text or suffix in (".txt", ".csv", ".tsv")
+    return os.path.isfile(text) or os.sep in text or suffix in (".txt", ".csv", ".tsv", ".json")
 
 
-def _check_output(output: str, source: str | Path) -> None:
-    """Refuse now, rather than after the work is done."""
-    if os.path.exists(output) and os.path.samefile(output, source):
-        raise ValueError(f"-o {output} would overwrite the file being read")
+def _check_output(
+    output: str, source: str | Path, may_replace: Callable[[str], bool], kind: str
+) -> None:
+    """Refuse now, rather than after the work is done, and never replace another kind of file."""
     if os.path.isdir(output or ".") or not Path(output).parent.is_dir():
         raise ValueError(f"-o {output} is not a file name in a folder that exists")
+    if not os.path.exists(output):
+        return
+    if os.path.samefile(output, source):
+        raise ValueError(f"-o {output} would overwrite the file being read")
+    if not os.path.isfile(output) or (os.path.getsize(output) and not may_replace(output)):
+        raise ValueError(
+            f"-o {output} would overwrite a file that is not {kind}: choose another name, or "
+            "delete that file first"
+        )
+
+
+def _is_model(path: str) -> bool:
+    try:
+        return bool(read_fields(path))
+    except ValueError:
+        return False
+
+
+def _is_page(path: str) -> bool:
+    return Path(path).suffix.lower() in (".html", ".htm")
 
 
 def _summary(model: Model, steps: int) -> dict[str, Any]:
@@ -154,15 +193,15 @@ def _summary(model: Model, steps: int) -> dict[str, Any]:
     }
 
 
-def _print_summary(summary: dict[str, Any]) -> None:
+def _in_words(summary: dict[str, Any]) -> str:
     letters = summary["alphabet"]
     shown = repr(letters[:200]) + (f" and {len(letters) - 200:,} more" if letters[200:] else "")
-    print("{names:,} names, {pairs:,} pairs, {symbols:,} symbols".format_map(summary))
-    print(f"alphabet: the boundary and {shown}")
     after = f" after {summary['steps']:,} steps" if summary["steps"] else ""
-    line = "loss {loss:.4f}{after} (floor {floor:.4f}, uniform guessing {uniform:.4f})"
-    print(line.format(after=after, **summary))
+    lines = [
+        "{names:,} names, {pairs:,} pairs, {symbols:,} symbols",
+        "alphabet: the boundary and {shown}",
+        "loss {loss:.4f}{after} (floor {floor:.4f}, uniform guessing {uniform:.4f})",
+    ]
     if "holdout_loss" in summary:
-        print(
-            "held-out loss {holdout_loss:.4f} on {holdout_names:,} more names".format_map(summary)
-        )
+        lines.append("held-out loss {holdout_loss:.4f} on {holdout_names:,} more names")
+    return _lines(lines).format(shown=shown, after=after, **summary)

@@ -1,13 +1,10 @@
-"""The `bigram` command: its options, and how it reports a mistake."""
+"""The options of the `bigram` command."""
 
 import argparse
-import io
-import os
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NoReturn
 
-from bigram import commands
+from bigram.cli import commands
 
 
 class _Parser(argparse.ArgumentParser):
@@ -15,28 +12,28 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
 
 
-def _parser() -> _Parser:
-    parser = _Parser(
+def parser() -> _Parser:
+    top = _Parser(
         prog="bigram",
         description="Learn which letter follows which in a list of names, and invent new ones. "
         "With no command: train on the bundled names and print 20 new ones.",
     )
-    parser.set_defaults(run=commands.demo)
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+    top.set_defaults(run=commands.demo)
+    subparsers = top.add_subparsers(title="commands", metavar="COMMAND")
 
-    def command(run: Callable[..., None], reads_list: bool) -> Callable[..., object]:
+    def command(run: Callable[..., str], reads_list: bool) -> Callable[..., object]:
         subparser = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         subparser.set_defaults(run=run)
         if run is not commands.train:
             subparser.add_argument("model", metavar="MODEL", help="a file from `bigram train -o`")
         if reads_list:
             option = subparser.add_argument_group("reading a list of names").add_argument
-            option("--column", help='of a table: a header, or a number from 1 (default: "name")')
+            option("--column", help='a header, a JSON key, or a number from 1 (default: "name")')
             option("--encoding", help="such as cp1252 (default: UTF-8, or the byte-order mark's)")
         return subparser.add_argument
 
     option = command(commands.train, reads_list=True)
-    option("file", metavar="FILE", nargs="?", help="one name a line, or a table (default: bundled)")
+    option("file", metavar="FILE", nargs="?", help="a list, a table or JSON (default: bundled)")
     option("-o", "--output", metavar="MODEL", help="save the model here")
     option("--model", choices=["neural", "counts"], default="neural", help="default: neural")
     option("--optimizer", choices=["adam", "gd"], help="default: adam")
@@ -69,25 +66,4 @@ def _parser() -> _Parser:
     option("-o", "--output", metavar="FILE", required=True, help="an .html file")
     option("--open", action="append", default=[], metavar="BOX", help="unfold a box, by its name")
     option("--depth", type=int, help="how many levels of boxes to unfold (default: what fits)")
-    return parser
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command, and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # what read_names expects, on every system
-    options = _parser().parse_args(arguments)
-    try:
-        options.run(options)
-        print(end="", flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit
-    except KeyboardInterrupt:
-        print("bigram: interrupted", file=sys.stderr)
-        return 130
-    except (OSError, ValueError, ArithmeticError, ImportError) as error:
-        named = isinstance(error, OSError) and error.filename
-        cause = f"{error.filename}: {error.strerror}" if named else error  # type: ignore[union-attr]
-        print(f"bigram: {cause}", file=sys.stderr)
-        return 1
-    return 0
+    return top
