@@ -1,13 +1,14 @@
 """The neural model: one-hot in, one neuron per symbol, softmax out."""
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
 import engine
 import nn
-from bigram.alphabet import Alphabet
+from bigram.alphabet import Alphabet, Pair
 from bigram.files import Fields, require
 from bigram.lists.spelling import clean
 from bigram.model import Model
@@ -17,7 +18,8 @@ from engine import Value, group
 from engine.op import Real
 from nn.optimizers import in_range
 
-MAX_SYMBOLS = 1000
+MAX_SYMBOLS = 1000  # a million weights
+SLOWEST_RATE = 0.002  # Adam's rate shrinks no further, so that a long run still moves
 CLOSE_ENOUGH = 1e-3  # how near to the floor a converged loss is
 
 
@@ -86,18 +88,19 @@ class NeuralModel(Model, nn.Module):
 
     def weighted_loss(self, names: Iterable[str] | None = None) -> Real:
         """The same Value with each distinct pair once, weighted by its count. Far cheaper."""
-        return self._weighted(names)()
+        return self._weighted(self.counts_of(names), self.logits)()
 
-    def _weighted(self, names: Iterable[str] | None) -> Callable[[], Real]:
+    def _weighted(
+        self, counts: dict[Pair, int], logits_after: Callable[[int], list[Value]]
+    ) -> Callable[[], Real]:
         # A pair's loss is logsumexp(its row) - its own logit, and a row serves many pairs.
-        counts = self.counts_of(names)
         pairs = sum(counts.values())
         shares = [count / pairs for count in counts.values()]
         own_logits = [self.layer.neurons[following].w[previous] for previous, following in counts]
         row_shares: dict[int, float] = {}
         for (previous, _), share in zip(counts, shares):
             row_shares[previous] = row_shares.get(previous, 0.0) + share
-        rows = [self.logits(previous) for previous in row_shares]
+        rows = [logits_after(previous) for previous in row_shares]
         return lambda: (
             engine.dot(row_shares.values(), map(engine.logsumexp, rows))
             - engine.dot(shares, own_logits)
@@ -112,40 +115,68 @@ class NeuralModel(Model, nn.Module):
         progress: bool = True,
     ) -> Training:
         """Minimise the loss plus `l2` times the mean squared weight, by "adam" or by "gd"."""
-        weights, data_loss = self.parameters(), self._weighted(None)
-        penalty = in_range("l2", l2) / len(weights)
-
-        def loss() -> Real:
-            return data_loss() + penalty * engine.dot(weights, weights) if l2 else data_loss()
-
-        if optimizer == "adam":
-            # Short memories let the weights of unseen pairs keep falling at full speed, and a
-            # shrinking rate lets the others settle.
-            rate = 1.0 if lr is None else lr
-            rule: nn.Optimizer = nn.Adam(weights, rate, betas=(0.7, 0.7), eps=1e-12)
-            decay, limit, tolerance = 0.95, 1000, 1e-5
-        elif optimizer == "gd":
-            # A row's curvature is at most half its share of the pairs, and the loss falls at any
-            # rate below 2 / curvature.
-            totals = self.tally.totals()
-            curvature = max(totals) / sum(totals) / 2 + 2 * penalty
-            rate = 1.9 / curvature if lr is None else lr
-            rule = nn.SGD(weights, rate)
-            decay, limit, tolerance = 1.0, 10_000, 1e-7
-        else:
+        if optimizer not in ("adam", "gd"):
             raise ValueError(f'the optimizer is "adam" or "gd", not {optimizer!r}')
-        limit = limit if steps is None else steps
-        losses = nn.fit(
-            loss,
-            rule,
-            steps=limit,
-            schedule=lambda step: max(rate * decay**step, min(rate, 0.002)),
-            tolerance=tolerance,
-            progress=progress,
-        )
+        penalty = in_range("l2", l2) / len(self.alphabet) ** 2
+        with self._rows_to_train(pooled=optimizer == "adam" and not l2) as rows:
+            weights = [weight for row in rows for weight in row]
+            data_loss = self._weighted(self.tally.counts, rows.__getitem__)
+
+            def loss() -> Real:
+                return data_loss() + penalty * engine.dot(weights, weights) if l2 else data_loss()
+
+            if optimizer == "adam":
+                # Short memories let the weights of unseen pairs keep falling at full speed, and a
+                # shrinking rate lets the others settle.
+                rate = 1.0 if lr is None else lr
+                rule: nn.Optimizer = nn.Adam(weights, rate, betas=(0.7, 0.7), eps=1e-12)
+                decay, limit, tolerance = 0.95, 1000, 1e-5
+            else:
+                # A row's curvature is at most half its share of the pairs, and the loss falls at
+                # any rate below 2 / curvature.
+                totals = self.tally.totals()
+                curvature = max(totals) / sum(totals) / 2 + 2 * penalty
+                rate = 1.9 / curvature if lr is None else lr
+                rule = nn.SGD(weights, rate)
+                decay, limit, tolerance = 1.0, 10_000, 1e-7
+            limit = limit if steps is None else steps
+            losses = nn.fit(
+                loss,
+                rule,
+                steps=limit,
+                schedule=lambda step: max(rate * decay**step, min(rate, SLOWEST_RATE)),
+                tolerance=tolerance,
+                progress=progress,
+            )
         if l2:  # the penalty holds the loss above the floor
             return Training(losses, len(losses) < limit)
         return Training(losses, self.loss() - self.tally.floor() <= CLOSE_ENOUGH)
+
+    @contextmanager
+    def _rows_to_train(self, pooled: bool) -> Iterator[list[list[Value]]]:
+        """The logits after each symbol. If `pooled`, one stands for all that never follow it.
+
+        In a large alphabet most pairs never occur. Their logits count only through their
+        logsumexp, so their gradients differ only in scale, which Adam ignores: it would move them
+        all by the same amount. We train that logsumexp, and move each by as much as it moved.
+        """
+        rows, pools = [], []
+        for previous in range(len(self.alphabet)):
+            seen, unseen = list[Value](), list[Value]()
+            for following, logit in enumerate(self.logits(previous)):
+                alone = not pooled or (previous, following) in self.tally.counts
+                (seen if alone else unseen).append(logit)
+            if unseen:
+                pool = Value(engine.logsumexp([logit.data for logit in unseen]))
+                pools.append((pool, pool.data, unseen))
+                seen.append(pool)
+            rows.append(seen)
+        try:
+            yield rows
+        finally:  # after Ctrl-C too, so that the model holds whole steps
+            for pool, start, unseen in pools:
+                for logit in unseen:
+                    logit.data += pool.data - start
 
 
 @lru_cache(maxsize=128)  # by the numbers, so that it cannot outlive a change of the weights

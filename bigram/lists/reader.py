@@ -13,8 +13,8 @@ from bigram.lists.text_lists import names_in_text
 
 BUNDLED = Path(__file__).parents[1] / "data" / "names.txt"
 
-# Comments, rules, Markdown's fences and Excel's "sep=;" are about the list, not in it.
-_ASIDE = re.compile(r"^(#+ .*|// .*|```.*|sep=.|[-=#|:+ ]{3,})$", re.MULTILINE)
+# Comments, Markdown's fences, Excel's "sep=;", rules and empty rows hold no names.
+_ASIDE = re.compile(r"^(#+ .*|// .*|```.*|sep=.|[-=#|:+ ]{3,}|[,;]+)$", re.MULTILINE)
 # A bracket and then a quote. A bracket alone could be a name, such as "[unknown]".
 _JSON = re.compile(r"""\A\s*[\[{]\s*["'\[\]{}]|(^|= *)[\[{] *\n\s*["'\[{]""", re.MULTILINE)
 _MARKUP = re.compile(r"\s*(<[?!]|<(\w+)[^>]*>.*</\2>|\{\\rtf)", re.DOTALL)

@@ -21,7 +21,7 @@ def names_in_text(text: str, suffix: str, column: str | None) -> list[str]:
     # Not splitlines(): it also breaks at characters that a cell may hold, such as U+2028.
     lines = text.split("\n")
     if separator := _separator(_top(lines), suffix):
-        _erase_notes(lines, lambda line: not _is_split(line, separator))
+        _erase_notes(lines, lambda line: not _is_split(line.rstrip(separator), separator))
         return tables.take_column(_rows(lines, separator), column)
 
     _erase_notes(lines, tables.is_note)

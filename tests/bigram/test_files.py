@@ -1,6 +1,7 @@
 import json
 import math
 import os
+from pathlib import Path
 
 import pytest
 
@@ -31,6 +32,13 @@ def test_a_reload_is_exact(model, path):
 def test_version_1_opens(content, chance, path):
     path.write_text(json.dumps(content))
     assert load(path).probability("a") == pytest.approx(chance)
+
+
+@pytest.mark.parametrize(("kind", "loss"), [("counts", 0.3877455136), ("neural", 0.3877723437)])
+def test_files_written_by_the_first_release_give_the_same_results(kind, loss):
+    model = load(Path(__file__).with_name("version-1") / f"{kind}.json")
+    assert model.loss(NAMES) == pytest.approx(loss, abs=1e-10)
+    assert model.sample(3, seed=1) == ["zohn", "zohnn", "zoë"]
 
 
 @pytest.mark.parametrize(

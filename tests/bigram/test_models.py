@@ -1,3 +1,4 @@
+import functools
 import itertools
 import math
 import random
@@ -5,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+import nn
 from bigram import Alphabet, CountsModel, NeuralModel, hold_out, read_names
 
 FEW = ["ab", "abb", "ba", "b", "ab"]
@@ -59,6 +61,30 @@ def test_adam_reaches_the_floor_on_any_list(names):
     losses, converged = model.train()
     assert converged and len(losses) < 200
     assert 0 <= model.loss() - model.tally.floor() < 1e-3
+
+
+def test_pooling_unseen_pairs_takes_the_steps_of_plain_adam():
+    names = ["emma", "liam", "noah", "olivia"]
+    pooled, plain = (NeuralModel(names, seed=0, alphabet=Alphabet([*names, "z"])) for _ in "ab")
+    losses = pooled.train(steps=6).losses
+    adam = nn.Adam(plain.parameters(), betas=(0.7, 0.7), eps=1e-12)
+    expected = nn.fit(plain.weighted_loss, adam, steps=6, schedule=lambda step: 0.95**step)
+    assert losses == pytest.approx(expected, abs=1e-7)
+    weights = [[weight.data for weight in model.parameters()] for model in (pooled, plain)]
+    assert weights[0] == pytest.approx(weights[1], abs=1e-6)
+
+
+def test_an_interrupted_model_holds_whole_steps(monkeypatch):
+    whole, cut = NeuralModel(FEW, seed=0), NeuralModel(FEW, seed=0)
+    whole.train(steps=3)
+
+    def interrupt(steps_taken, loss):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(nn, "fit", functools.partial(nn.fit, callback=interrupt, every=3))
+    with pytest.raises(KeyboardInterrupt):
+        cut.train()
+    assert cut.table() == whole.table()
 
 
 @pytest.mark.parametrize("l2", [0, 0.1, 100])

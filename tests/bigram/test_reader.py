@@ -76,6 +76,7 @@ def read(tmp_path):
         ("credited.txt", table("{name}", "Made by A. N. Other\n1999-12-31\n\n"), {}),
         ("credited.txt", table("{name}", "", "\nSource: a register\n"), {}),
         ("credited.txt", table("{name},F,{n}", "Top babies\n\n"), {"column": 1}),
+        ("titled.csv", table("{name},F,{n}", "Top babies,,\n,,\n"), {"column": 1}),
         ("commented.txt", table("{name}", "# public domain\n"), {}),
         ("headed.txt", table("{name}", "Name\n"), {}),
         ("headed.csv", table("{name}", "Names of 2020\nVorname\n"), {"column": "vorname"}),
