@@ -26,7 +26,7 @@ def nodes(*results: Value) -> list[Value]:
     graph = list(seen)
     for node in graph:  # the list grows while we walk it, so a deep graph needs no recursion
         for operand in node.operands:
-            if type(operand) is not float and operand not in seen:
+            if operand not in seen and type(operand) is not float:
                 seen.add(operand)
                 graph.append(operand)
     return sorted(graph, key=attrgetter("serial"))

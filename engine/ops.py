@@ -74,8 +74,8 @@ DOT = Builtin("dot", lambda *xs: _add_up(map(mul, xs, xs[len(xs) // 2:])),
               lambda out, *xs: xs[len(xs) // 2:] + xs[:len(xs) // 2],
               written=sum_of_products, roles=("*left", "*right"))
 # A neuron's dot(w, x) + b. As one node, it makes a network an eighth faster.
-AFFINE = Builtin("affine", lambda *xs: DOT.value(*xs[:-1]) + xs[-1],
-                 lambda out, *xs: (*DOT.partials(out, *xs[:-1]), 1.0),
+AFFINE = Builtin("affine", lambda *xs: _add_up(map(mul, xs, xs[len(xs) // 2:-1])) + xs[-1],
+                 lambda out, *xs: xs[len(xs) // 2:-1] + xs[:len(xs) // 2] + (1.0,),
                  written=sum_of_products, roles=("*weight", "*input", "bias"))
 LOGSUMEXP = Builtin("logsumexp", lambda *xs: _logsumexp(xs), lambda out, *xs: _softmax(out, xs),
                     roles=("*term",))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import count
-from operator import attrgetter
+from math import isnan
 from typing import Any, NoReturn
 
 from engine import backprop, ops
@@ -28,10 +28,13 @@ class Value:
     op: Any = None  # for c = a * b, this is ops.MUL
     operands: tuple[Real, ...] = ()  # (a, b), like micrograd's _prev. A literal stays a float
     inputs: tuple[float, ...] = ()  # (a.data, b.data), as they were when c was computed
+    is_leaf = True
+    is_constant = False
 
     def __init__(self, data: Real, label: str | None = None) -> None:
         self._start(unusual.leaf_number(data))
-        self.label = errors.checked_label(label)
+        if label is not None:
+            self.label = errors.checked_label(label)
 
     def _start(self, data: float) -> None:
         """Fill in what every node has."""
@@ -106,23 +109,17 @@ class Value:
         """The same number as a constant: no gradient flows into it or through it."""
         return Constant(self.data) if type(self.data) is float else unusual.detach(self)
 
-    @property
-    def is_leaf(self) -> bool:
-        """Whether this is an input or a weight, made by `Value(number)`."""
-        return self.op is None
-
-    @property
-    def is_constant(self) -> bool:
-        """Whether this was made by `detach()`, and so gets no gradient."""
-        return self.op is ops.DETACH
-
-    def record(self, op: Op, operands: Sequence[Real]) -> Real:
+    def record(self, op: Op, operands: tuple[Real, ...]) -> Real:
         """Make the node for `op` applied to `operands`, of which this Value is one."""
-        operands = tuple([x if isinstance(x, Value) else unusual.literal(x) for x in operands])
-        inputs = tuple([x.data if isinstance(x, Value) else x for x in operands])
-        if set(map(type, inputs)) != {float}:
-            return unusual.apply(op, operands, inputs)
-        return Node(op, op.evaluate(inputs), operands, inputs)
+        inputs = []
+        for operand in operands:
+            if isinstance(operand, Value) and type(number := operand.data) is float:
+                inputs.append(number)
+            elif type(operand) is float and not isnan(operand):
+                inputs.append(operand)
+            else:
+                return unusual.apply(op, operands)
+        return Node(op, op.evaluate(inputs), operands, tuple(inputs))
 
     def __format__(self, spec: str) -> str:
         return format(self.data, spec) if spec else repr(self)
@@ -135,19 +132,23 @@ class Value:
 
 def binary(op: Op, left: Real, right: Real) -> Real:
     """Make the node for `left op right`. This is `Value.record` for exactly two operands."""
-    left = left if isinstance(left, Value) else unusual.literal(left)  # the 2 in 2 * b becomes 2.0
-    right = right if isinstance(right, Value) else unusual.literal(right)
-    x = left.data if isinstance(left, Value) else left
-    y = right.data if isinstance(right, Value) else right
+    x = left.data if isinstance(left, Value) else (left := unusual.literal(left))
+    y = right.data if isinstance(right, Value) else (right := unusual.literal(right))
     if type(x) is not float or type(y) is not float:  # an array, say: skip this on a first reading
-        return unusual.operate(op, (left, right), (x, y))
-    return Binary(op, op.evaluate((x, y)), left, right, x, y)
+        return unusual.operate(op, (left, right))
+    node: Any = object.__new__(Binary)
+    node._start(op.evaluate((x, y)))
+    node.op = op
+    node.left, node.right = left, right
+    node.x, node.y = x, y
+    return node
 
 
 class Node(Value):
     """The result of an op."""
 
     __slots__ = ("op", "operands", "inputs")
+    is_leaf = False
 
     def __init__(self, op: Op, data: float, operands: Any, inputs: Any) -> None:
         self._start(data)
@@ -158,12 +159,13 @@ class Binary(Value):
     """The result of + - * / or **. It is a Node without the two tuples, which is twice as fast."""
 
     __slots__ = ("op", "left", "right", "x", "y")
-    operands: Any = property(attrgetter("left", "right"))  # gives (self.left, self.right)
-    inputs: Any = property(attrgetter("x", "y"))
+    is_leaf = False
+    operands: Any = property(lambda self: (self.left, self.right))
+    inputs: Any = property(lambda self: (self.x, self.y))
 
-    def __init__(self, op: Op, data: float, left: Real, right: Real, x: float, y: float) -> None:
-        self._start(data)
-        self.op, self.left, self.right, self.x, self.y = op, left, right, x, y
+    def partials(self) -> Any:
+        """The derivative by each operand. The rules of these five ops never raise."""
+        return self.op.partials(self.data, self.x, self.y)
 
 
 class Constant(Value):
@@ -171,6 +173,7 @@ class Constant(Value):
 
     __slots__ = ()
     op = ops.DETACH
+    is_leaf, is_constant = False, True
 
     def __init__(self, data: float) -> None:
         self._start(data)

@@ -20,23 +20,25 @@ def leaf_number(data: Real) -> Real:
     return data if isinstance(data, StandIn) else as_number(data)
 
 
-def apply(op: Op, operands: Sequence[Real], inputs: Sequence[Real]) -> Real:
-    """Apply `op`, where some of the `inputs` that its operands hold are not floats."""
-    if any(map(is_array, operands)):
+def apply(op: Op, operands: Sequence[Real]) -> Real:
+    """Apply `op` to operands that do not all hold floats."""
+    operands = [x if hasattr(x, "record") else literal(x) for x in operands]
+    others = [x for x in operands if type(x) is not float]
+    if any(map(is_array, others)):
         return map_over_arrays(op, operands)
-    for number in inputs:
+    for operand in others:
+        number = operand if isinstance(operand, StandIn) else operand.data
         if isinstance(number, StandIn):
             return number.record(op, operands)
-    for operand, number in zip(operands, inputs):
         if type(number) is not float:
             # Someone wrote to `.data`. A float32 left there would round away every small update.
             operand.data = as_number(number)
     return op(*operands)
 
 
-def operate(op: Op, operands: Sequence[Real], inputs: Sequence[Real]) -> Real:
+def operate(op: Op, operands: Sequence[Real]) -> Real:
     """`apply` for an operator. NotImplemented makes Python hand the job to the array."""
-    return NotImplemented if any(map(is_array, operands)) else apply(op, operands, inputs)
+    return NotImplemented if any(map(is_array, operands)) else apply(op, operands)
 
 
 def detach(value: Real) -> Real:

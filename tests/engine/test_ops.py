@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from engine import Value, grad
 from engine.ops import OPS
+from engine.support.notation import Phrase
 from tests import graphs
 from tests.table import CASES, REFERENCE
 
@@ -66,3 +67,25 @@ def test_third_derivative_where_the_rule_changes_form(name, at):
     for _ in range(3):
         [y] = grad(y, [x])
     assert y.data == pytest.approx(exact(REFERENCE[name][0], [at], 0, 0, 0), 1e-11)
+
+
+@pytest.mark.parametrize(("name", "point"), CASES)
+def test_the_textbook_rule_is_the_same_rule(name, point):
+    op = OPS[name]
+    shown, used = (rule(op(*point), *point) for rule in (op.textbook, op.partials))
+    assert [x or 0 for x in shown] == pytest.approx([x or 0 for x in used], abs=1e-15)
+
+
+@pytest.mark.parametrize(("name", "point"), [case for case in CASES if len(case[1]) <= 4])
+def test_an_op_is_written_as_python_that_gives_its_value(name, point):
+    op = OPS[name]
+    assert eval(op.show(point), dict(OPS)) == pytest.approx(op(*point))
+    assert len(op.roles(len(point))) == len(point)
+
+
+def test_a_neurons_sum_says_what_its_operands_are():
+    affine, names = OPS["affine"], [Phrase(name) for name in ["w0", "w1", "x0", "x1", "b"]]
+    assert affine.roles(5) == ["weight", "weight", "input", "input", "bias"]
+    assert affine.pairs(5) == OPS["dot"].pairs(4) == [(0, 2), (1, 3)]
+    assert affine.write(names).text == "w0*x0 + w1*x1 + b"
+    assert affine.show([2.0] * 41) == "2 * 2 + 2 * 2 + 2 * 2 + … + 2"

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import itertools
 import math
 import pickle
 import subprocess
@@ -15,7 +16,7 @@ import pytest
 
 import engine
 import nn
-from engine import Op, Value, grad, logsumexp, maximum, minimum, relu, sqrt, take, where
+from engine import Op, Value, grad, jvp, logsumexp, maximum, minimum, relu, sqrt, take, where
 
 
 def run(function, *point):
@@ -293,3 +294,73 @@ def test_the_mixed_derivative_of_a_power_of_zero():
     assert mixed(2) == 0
     with pytest.raises(ArithmeticError, match="not finite"):
         mixed(1)
+
+
+@pytest.mark.parametrize("inner_sweep", [lambda y, w: grad(y, w), lambda y, w: jvp(y, w, 1)])
+def test_a_sweep_inside_a_rule_disturbs_nothing(inner_sweep):
+    w, x = Value(3.0), Value(1.0)
+
+    def rule(out, x):
+        inner_sweep(w * w * w, w)
+        return (1.0,)
+
+    (w * w + Op("nested", lambda x: x, rule)(x) + w * w).backward()
+    assert (w.grad, x.grad) == (12, 1)
+
+
+def test_no_grad_is_touched_while_a_sweep_runs():
+    x, seen = Value(2.0), []
+    spy = Op("spy", lambda x: x, lambda out, operand: seen.append(x.grad) or (1.0,))
+    y = spy(x) + x * x
+    grad(y, x)
+    y.backward()
+    assert seen == [0, 0, 0]
+
+
+def test_a_float32_written_to_data_does_not_swallow_small_steps():
+    w = Value(0.0)
+    w.data = np.float32(1000)
+    for _ in range(5000):
+        w.grad = np.float32(0)
+        ((w - 999) ** 2).backward()
+        w.data -= 1e-5 * w.grad
+    assert w.data == pytest.approx(999 + (1 - 2e-5) ** 5000, abs=1e-9)
+
+
+def test_a_grad_of_none_counts_as_zero():
+    x = Value(3.0)
+    y = x * x
+    x.grad = y.grad = None
+    y.backward()
+    assert (x.grad, y.grad) == (6, 1)
+
+
+def test_children_are_not_taken_for_a_label():
+    a = Value(1.0)
+    for children in (a,), [a], {a}, (), a:
+        with pytest.raises(TypeError, match="label"):
+            Value(2.0, children)
+
+
+def test_an_overflowing_power_gets_advice_about_overflow():
+    with pytest.raises(OverflowError, match="overflow") as caught:
+        Value(1e200) ** 2
+    assert "negative" not in str(caught.value)
+
+
+def test_sums_round_as_a_chain_of_plus_does_in_every_python():
+    terms = [0.1, 0.2, -0.1, -0.2]
+    assert engine.sum(terms) == engine.dot([1] * 4, terms) == 0.1 + 0.2 - 0.1 - 0.2 != 0
+
+
+EDGES = [0.0, -0.0, 5e-324, 1e-200, 0.5, -1.0, 2.0, -3.0, 1e200, -1.7e308, inf, -inf]
+
+
+@pytest.mark.parametrize("symbol", ["+", "-", "*", "/", "**"])
+def test_the_rule_of_an_operator_never_raises(symbol):
+    for x, y in itertools.product(EDGES, EDGES):
+        try:
+            node = eval(f"x {symbol} y", {"x": Value(x), "y": Value(y)})
+        except (ArithmeticError, ValueError):
+            continue
+        assert [type(partial) for partial in node.partials()] == [float, float]
