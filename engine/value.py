@@ -159,6 +159,8 @@ class Binary(Value):
     """The result of + - * / or **. It is a Node without the two tuples, which is twice as fast."""
 
     __slots__ = ("op", "left", "right", "x", "y")
+    x: float
+    y: float
     is_leaf = False
     operands: Any = property(lambda self: (self.left, self.right))
     inputs: Any = property(lambda self: (self.x, self.y))

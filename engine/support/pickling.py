@@ -53,7 +53,13 @@ class _Ancestors:
 
 
 def _blank(kind: type[Value], *loaded_first: object) -> Value:
-    return object.__new__(kind)
+    node = object.__new__(kind)
+    _stamp(node)
+    return node
+
+
+def _stamp(node: Value) -> None:
+    node.serial, node.group, node.source = next_serial(), None, None
 
 
 def _reduce(node: Value) -> tuple[Any, ...]:
@@ -70,7 +76,6 @@ def _restore(node: Value, state: tuple[Any, dict[str, Any]]) -> None:
     attributes, slots = state
     if "rank" in slots:  # version 0.1
         slots = _migrate_leaf(node, slots)
-    node.serial, node.group, node.source = next_serial(), None, None
     for name, content in {**(attributes or {}), **slots}.items():
         setattr(node, name, content)
 
@@ -87,6 +92,7 @@ _OLD_SLOTS = ("op", "rank", "group", "_left", "_right", "_x", "_y", "_mark", "_s
 
 
 def _migrate_leaf(node: Value, slots: dict[str, Any]) -> dict[str, Any]:
+    _stamp(node)
     if slots["op"] is ops.DETACH:
         node.__class__ = Constant
     return {name: slots[name] for name in slots if name not in _OLD_SLOTS}
