@@ -52,7 +52,7 @@ class Search:
         """Look in `thing`. It is `kept` if a call of its module stored it."""
         if isinstance(thing, StandIn) or id(thing) in self._seen:  # a module may point at its owner
             return
-        if (block := _as_block(thing)) is not None:
+        if (block := as_block(thing)) is not None:
             self.blocks[path] = block
         elif isinstance(thing, Value):
             if not kept:
@@ -120,13 +120,13 @@ def _holds_objects(thing: Any) -> bool:
     return getattr(getattr(thing, "dtype", None), "kind", None) == "O" and thing.ndim > 0
 
 
-def _as_block(thing: Any) -> Block | None:
+def as_block(thing: Any) -> Block | None:
     """`thing` as nested lists of leaves, or None if anything else is in it."""
     if type(thing) is Value:
         return thing
     if not isinstance(thing, (list, tuple)):
         if _holds_objects(thing):
-            return _as_block(thing.tolist())
+            return as_block(thing.tolist())
         is_leaf = not isinstance(thing, StandIn) and isinstance(thing, Value) and thing.is_leaf
         return thing if is_leaf else None
     if thing and type(thing[0]) is Value and set(map(type, thing)) == {Value}:  # the usual case
@@ -136,7 +136,7 @@ def _as_block(thing: Any) -> Block | None:
         first = first[0]
     if not (isinstance(first, Value) or _holds_objects(first)):  # such as a table of data
         return None
-    rows = [None if row is thing else _as_block(row) for row in thing]
+    rows = [None if row is thing else as_block(row) for row in thing]
     return None if any(row is None for row in rows) else rows
 
 
@@ -200,9 +200,7 @@ def load_state(model: Owner, state: Mapping[str, Any]) -> None:
     for name, block in blocks.items():
         for place, parameter, number in _pair_up(name, block, state[name]):
             if numbers.setdefault(parameter, number) != number:
-                raise ValueError(
-                    f"{place} is shared, but the state has two numbers for it"
-                )
+                raise ValueError(f"{place} is shared, but the state has two numbers for it")
     # Nothing has changed so far, and this is one call, which Ctrl-C cannot stop half way.
     list(map(setattr, numbers, ["data"] * len(numbers), numbers.values()))
 

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from engine import ops
+from engine.backprop import nodes
 from engine.jit.columns import Columns
 from engine.jit.driver import Training, Watch
 from engine.jit.randomness import generator_states
-from engine.jit.record import record
+from engine.jit.record import Tape, record
 from engine.jit.runner import zeros
 from engine.jit.symbols import Unreadable
 from engine.jit.terms import Formula, trace
@@ -45,8 +47,8 @@ class Trainer:
         if tape.returned is float:
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
         read = [value for value in tape.inputs if isinstance(value, Value)]
-        check.refuse_stale(read, started)
-        check.refuse_unreached(read)
+        check.refuse_stale(nodes(*read), started)
+        check.refuse_unreached(_reached(tape))
         # An unused parameter becomes an input too, as weight decay and momentum still move it.
         wanted = [~tape.ref(parameter) for parameter in optimizer.params]
 
@@ -94,6 +96,15 @@ class Trainer:
         loss = self.jitted.mean_of(self.table, np.array(rows, np.int64))
         loss.backward()
         return loss.data
+
+
+def _reached(tape: Tape) -> list[Any]:
+    """The inputs from which a gradient can flow to the result."""
+    refs = set(tape.results)
+    for ref, (op, *operands) in reversed(list(enumerate(tape.entries))):
+        if ref in refs and (op == "take" or not isinstance(op, str) and op is not ops.DETACH):
+            refs.update(operands)
+    return [tape.inputs[~ref] for ref in refs if ref < 0]
 
 
 def _trace_rule(optimizer: Any) -> Formula | None:

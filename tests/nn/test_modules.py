@@ -108,3 +108,34 @@ def test_functions():
             nn.one_hot(index, 3)
         with pytest.raises(IndexError):
             nn.cross_entropy([1, 2, 3], index)
+
+
+@pytest.mark.parametrize("logit", [0, 999, 1e12, 1e17, -1e17, 1e300])
+def test_huge_logits_lose_no_digits(logit):
+    logits = [Value(logit), Value(logit)]
+    loss = nn.cross_entropy(logits, 1)
+    loss.backward()
+    compiled = engine.jit(lambda target: nn.cross_entropy(logits, target)).mean([0, 1])
+    numbers = [loss.data, compiled.data, -nn.log_softmax(logits)[0].data]
+    numbers += [nn.cross_entropy([logit, logit], 0), -nn.log_softmax(np.array([logit, logit]))[0]]
+    assert numbers == pytest.approx([math.log(2)] * 5, abs=1e-12)
+    assert engine.grad_of(logits) == [0.5, -0.5]
+
+
+def test_the_usual_cross_entropy_is_two_nodes():
+    logits = engine.values([1.0, -math.inf, 3.0])
+    loss = nn.cross_entropy(logits, 2)
+    assert (loss.operands[0].operands, loss.operands[1]) == (tuple(logits), logits[2])
+
+
+def test_an_embedding_gives_its_rows():
+    table = nn.Embedding(50, 20, rng=random.Random(0))
+    assert table[3] == table(3) == table(np.int64(3)) == table.weight[3] == list(table)[3]
+    assert table([1, 4]) == table(np.array([1, 4])) == [table.weight[1], table.weight[4]]
+    assert statistics.variance(data(table.parameters())) == pytest.approx(1, rel=0.15)
+    row = table[0]
+    row += table[1]
+    assert len(table.parameters()) == 1000 and len(table[0]) == 20
+    for index in -1, 50, 0.5:
+        with pytest.raises(IndexError, match="from 0 to 49"):
+            table[index]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nn
-from engine import Value
+from engine import Value, data_of, jit
 from nn import progress
 
 
@@ -143,3 +143,69 @@ def test_a_loss_computed_outside_is_refused():
     loss = (w - 3) ** 2
     with pytest.raises(TypeError, match="computed outside"):
         nn.fit(lambda: loss, nn.SGD([w]))
+
+
+both_ways = pytest.mark.parametrize("wrap", [lambda loss: loss, jit], ids=["eager", "compiled"])
+
+
+@both_ways
+def test_clip_bounds_the_whole_gradient(wrap):
+    a, b = Value(0.0), Value(0.0)
+    nn.fit(wrap(lambda: 30 * a + 40 * b), nn.SGD([a, b], 1), steps=2, clip=0.5)
+    assert (a.data, b.data, a.grad) == pytest.approx((-0.6, -0.8, 0.3))
+
+
+@both_ways
+def test_a_callback_sees_the_current_weights_and_can_stop_the_run(wrap):
+    w, seen = Value(0.0), []
+
+    def callback(steps_taken, loss):
+        seen.append((steps_taken, loss, w.data))
+        return steps_taken == 9
+
+    losses = nn.fit(wrap(lambda: -w), nn.SGD([w], 1), steps=50, callback=callback, every=3)
+    assert seen == [(3, -2, 3), (6, -5, 6), (9, -8, 9)] and len(losses) == 9
+
+
+@both_ways
+def test_a_callback_can_change_the_rate_and_the_weights(wrap):
+    w = Value(0.0)
+    optimizer = nn.SGD([w], 1)
+
+    def callback(steps_taken, loss):
+        optimizer.lr *= 10
+        w.data += 0.25
+
+    nn.fit(wrap(lambda: -w), optimizer, steps=5, callback=callback, every=2)
+    assert w.data == 122.5
+
+
+@both_ways
+def test_an_embedding_learns_only_the_rows_in_the_data(wrap):
+    table = nn.Embedding(4, 2)
+    unused = data_of(table[3])
+
+    def loss(pair, target):
+        first, second = table(pair)
+        return nn.mse([first[0], second[1]], [target, -target])
+
+    nn.fit(wrap(loss), nn.SGD(table.parameters(), 1), ([[0, 1], [2, 0]], [3, 4]))
+    learned = [table[0][0], table[1][1], table[2][0], table[0][1]]
+    assert data_of(learned) == pytest.approx([3, -3, 4, -4]) and data_of(table[3]) == unused
+
+
+def test_an_optimiser_may_change_its_own_rate():
+    class Halving(nn.SGD):
+        def step(self):
+            super().step()
+            self.lr /= 2
+
+    w = Value(0.0)
+    nn.fit(lambda: -w, Halving([w], 1), steps=3)
+    assert w.data == 1.75
+
+
+def test_the_batches_are_the_same_without_numpy(monkeypatch):
+    with_numpy = rows_seen(5)
+    monkeypatch.delitem(sys.modules, "numpy")
+    assert rows_seen(5) == with_numpy
