@@ -61,12 +61,15 @@ def test_a_state_carried_over_from_the_last_step_is_refused_unless_detached():
         train(lambda node: node)
 
 
-def test_frozen_features_train(wrap):
-    body, head = nn.Layer(2, 3, engine.tanh, rng=random.Random(0)), nn.Neuron(3, None, rng=random.Random(1))
-    features = [body(x) for x in X]
-    loss = wrap(lambda: nn.mse([head(row) for row in features], Y))
-    losses = nn.fit(loss, nn.Adam(head.parameters(), 0.1), steps=400)
-    assert losses[-1] < losses[0] / 50
+def test_frozen_features_train_as_plain_numbers_do(wrap):
+    def train(features):
+        head = nn.Neuron(3, None, rng=random.Random(1))
+        loss = wrap(lambda: nn.mse([head(row) for row in features], Y))
+        return nn.fit(loss, nn.SGD(head.parameters(), 0.1), steps=20)
+
+    features = list(map(nn.Layer(2, 3, engine.tanh), X))
+    losses = train(features)
+    assert losses == pytest.approx(train(engine.data_of(features))) and losses[-1] < losses[0]
 
 
 def test_a_detached_node_is_a_constant(wrap):
