@@ -1,4 +1,4 @@
-"""A scalar autograd engine. Read it in this order: value.py, op.py, ops.py, backprop.py."""
+"""A scalar autograd engine. Read, in this order, value.py, op.py, ops/scalar.py, backprop.py."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,6 @@
 """Backprop: the chain rule, swept over a graph from its result back to its leaves."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import repeat
 from math import isfinite
 from operator import attrgetter
 from threading import Lock
@@ -10,7 +9,7 @@ from typing import Any, TypeAlias
 from engine.op import Real
 from engine.support import errors
 
-Value: TypeAlias = Any  # value.py imports this file, so this file cannot import the class
+Value: TypeAlias = Any  # only a name for type hints: value.py imports this file, so we cannot
 Gradients: TypeAlias = dict[Value, Real]
 PartialsOf: TypeAlias = Callable[[Value], Sequence[Real]]
 
@@ -37,20 +36,22 @@ def pass_back(
 ) -> None:
     """The chain rule: each operand's gradient grows by its partial times the node's gradient."""
     for operand, local in zip(operands, partials):
-        if local is not None and type(operand) is not float:  # not a closed gate, nor a literal
+        # Nothing goes through a closed gate, nor to a plain number such as the 2 in a * 2.
+        if local is not None and type(operand) is not float:
             grads[operand] = grads.get(operand, 0.0) + local * upstream
 
 
 def sweep(graph: list[Value], seed: Real = 1.0, partials_of: PartialsOf | None = None) -> Gradients:
-    """The gradient of each node that one reaches, in a new dict. No `.grad` is touched.
+    """The gradient of each node that the sweep reaches, in a new dict. No `.grad` is touched.
 
     `graph` comes from `nodes`, so the result is last. Tools may bring partials of their own.
     """
     grads = {graph[-1]: seed}
-    for node in reversed(graph):  # all users of a node come before it, so its gradient is complete
-        if node in grads and (operands := node.operands):
+    for node in reversed(graph):
+        # Every node computed from this one is newer, and is done. So this gradient is complete.
+        if node in grads and not (node.is_leaf or node.is_constant):
             partials = partials_of(node) if partials_of else node.partials()
-            pass_back(operands, partials, grads[node], grads)
+            pass_back(node.operands, partials, grads[node], grads)
     return grads
 
 
@@ -78,5 +79,9 @@ def backward(graph: list[Value]) -> None:
 
 
 def store(grads: Gradients) -> None:
-    """Do `node.grad = gradient` for each entry, in one call that Ctrl-C cannot stop half way."""
-    list(map(setattr, grads, repeat("grad"), grads.values()))
+    try:
+        for node, gradient in grads.items():
+            node.grad = gradient
+    except KeyboardInterrupt:  # finish first, so that Ctrl-C cannot leave the job half done
+        store(grads)
+        raise

@@ -1,15 +1,14 @@
 """What an op is: a name, a way to compute its value, and a rule for its derivatives."""
 
+import functools
 from collections.abc import Callable, Sequence
-from functools import partial
-from math import nan
+from math import isnan, nan
 from typing import Any, TypeAlias
 
 from engine.support import errors, notation
-from engine.support.numbers import as_number, is_array, map_over_arrays
+from engine.support.numbers import convert_and_call
 
-# A float, a Value, or a stand-in from the stepper or the compiler. A rule runs on all three.
-Real: TypeAlias = Any
+Real: TypeAlias = Any  # read it as "a float or a Value"
 Rule: TypeAlias = Callable[..., Any]
 
 UNDEFINED = (ArithmeticError, ValueError)  # what arithmetic raises where it has no answer
@@ -32,17 +31,18 @@ class Op(notation.Written):
         self, name: str, value: Rule, partials: Rule, cure: errors.Cure = "", **shown: Any
     ) -> None:
         self.name, self.value, self.cure = name, value, cure
-        self.partials: Rule = partial(errors.checked_partials, name, partials)
+        self.partials: Rule = functools.partial(errors.checked_partials, name, partials)
         super().__init__(**shown)
 
     def __call__(self, *operands: Real) -> Real:
         """Give a new node of the graph if any operand is a Value, and a float if none is."""
         for operand in operands:
-            if hasattr(operand, "record"):  # a Value, or a stand-in for one
+            if type(operand) is float and not isnan(operand):
+                continue
+            if hasattr(operand, "record"):  # a Value, whose class this file cannot import
                 return operand.record(self, operands)
-            if is_array(operand):
-                return map_over_arrays(self, operands)
-        return self.evaluate([as_number(operand) for operand in operands])
+            return convert_and_call(self, operands)  # an int, say, or a NumPy array
+        return self.evaluate(operands)
 
     def evaluate(self, inputs: Sequence[float]) -> float:
         """The op's value at these numbers, or an error that says what went wrong."""

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import count
 from math import isnan
+from operator import attrgetter
 from typing import Any, NoReturn
 
 from engine import backprop, ops
 from engine.op import Op, Real
-from engine.support import errors, replay, unusual
-from engine.support.groups import open_group, tracer
+from engine.support import errors, groups, replay, unusual  # none is needed to follow backprop
 
 next_serial = count().__next__  # gives 0, then 1, then 2...
 
@@ -24,15 +24,17 @@ class Value:
 
     __slots__ = ("data", "grad", "label", "serial", "group", "source")  # smaller than a __dict__
 
-    # How the node was computed. A leaf was not, so it has none of these.
+    # How the node was computed. These are a leaf's answers, which the subclasses override.
     op: Any = None  # for c = a * b, this is ops.MUL
-    operands: tuple[Real, ...] = ()  # (a, b), like micrograd's _prev. A literal stays a float
+    operands: tuple[Real, ...] = ()  # (a, b), like micrograd's _prev; for a * 2, it is (a, 2.0)
     inputs: tuple[float, ...] = ()  # (a.data, b.data), as they were when c was computed
     is_leaf = True
     is_constant = False
+    group: groups.group | None
+    source: Any
 
     def __init__(self, data: Real, label: str | None = None) -> None:
-        self._start(unusual.leaf_number(data))
+        self._start(unusual.leaf_number(data))  # as a float: 2 becomes 2.0, and "2" is refused
         if label is not None:
             self.label = errors.checked_label(label)
 
@@ -42,9 +44,7 @@ class Value:
         self.grad = 0.0
         self.label = None
         self.serial = next_serial()  # backprop visits the nodes from the newest to the oldest
-        # Backprop needs neither of these two. They tell pictures where the node was made.
-        self.group = open_group.get()
-        self.source = locate(self) if (locate := tracer.get()) else None
+        groups.mark_origin(self)  # sets .group and .source, which only draw() and its kin need
 
     # Python turns a * b into a.__mul__(b), and 2 * b into b.__rmul__(2).
     # fmt: off
@@ -59,7 +59,7 @@ class Value:
     def __rtruediv__(self, other: Real) -> Real: return binary(ops.DIV, other, self)
     def __rpow__(self, other: Real) -> Real: return binary(ops.POW, other, self)
 
-    # Calling an op on a Value leads to `record`, below.
+    # An op is an object that can be called: Op.__call__ passes it on to `record`, below.
     def __neg__(self) -> Real: return ops.NEG(self)
     def __abs__(self) -> Real: return ops.ABS(self)
     def exp(self) -> Real: return ops.exp(self)
@@ -80,20 +80,25 @@ class Value:
     def __le__(self, other: Real) -> Real: return self.data <= other
     def __gt__(self, other: Real) -> Real: return self.data > other
     def __ge__(self, other: Real) -> Real: return self.data >= other
-    def __eq__(self, x: Real) -> Real: return self is x if isinstance(x, Value) else self.data == x
-    def __ne__(self, x: Real) -> Real: return self is not x if isinstance(x, Value) else self.data != x  # noqa: E501
     def __bool__(self) -> bool: return bool(self.data)
-    def __float__(self) -> NoReturn: raise errors.cut_by_float()
+    def __float__(self) -> NoReturn: raise errors.cut_by_float()  # it would lose the gradient
     def __pos__(self) -> Value: return self
     def conjugate(self) -> Value: return self  # NumPy's var and std call it
     __hash__ = object.__hash__
     # fmt: on
 
+    def __eq__(self, other: Real) -> Real:
+        return self is other if isinstance(other, Value) else self.data == other
+
+    def __ne__(self, other: Real) -> Real:
+        return self is not other if isinstance(other, Value) else self.data != other
+
     def backward(self) -> None:
         """Put the derivative of this result into the `.grad` of each Value that went into it.
 
-        A leaf's `.grad` is added to, and any other node's is replaced. If the result or a leaf's
-        gradient is not finite, this raises an ArithmeticError and changes nothing.
+        A leaf's `.grad` is added to, so that several losses can add up in one weight. Any other
+        node's is replaced, so that a second call does not pass the first one's gradient on again.
+        If a gradient is not finite, this raises an ArithmeticError and changes nothing.
         """
         backprop.backward(backprop.nodes(self))
 
@@ -117,7 +122,7 @@ class Value:
                 inputs.append(number)
             elif type(operand) is float and not isnan(operand):
                 inputs.append(operand)
-            else:
+            else:  # an int, say, which is turned into a float before we come back here
                 return unusual.apply(op, operands)
         return Node(op, op.evaluate(inputs), operands, tuple(inputs))
 
@@ -128,20 +133,6 @@ class Value:
         made_by = f", op={self.op.name!r}" if self.op else ""
         label = f", label={self.label!r}" if self.label is not None else ""
         return f"Value(data={self.data!r}, grad={self.grad!r}{made_by}{label})"
-
-
-def binary(op: Op, left: Real, right: Real) -> Real:
-    """Make the node for `left op right`. This is `Value.record` for exactly two operands."""
-    x = left.data if isinstance(left, Value) else (left := unusual.literal(left))
-    y = right.data if isinstance(right, Value) else (right := unusual.literal(right))
-    if type(x) is not float or type(y) is not float:  # an array, say: skip this on a first reading
-        return unusual.operate(op, (left, right))
-    node: Any = object.__new__(Binary)
-    node._start(op.evaluate((x, y)))
-    node.op = op
-    node.left, node.right = left, right
-    node.x, node.y = x, y
-    return node
 
 
 class Node(Value):
@@ -155,21 +146,6 @@ class Node(Value):
         self.op, self.operands, self.inputs = op, operands, inputs
 
 
-class Binary(Value):
-    """The result of + - * / or **. It is a Node without the two tuples, which is twice as fast."""
-
-    __slots__ = ("op", "left", "right", "x", "y")
-    x: float
-    y: float
-    is_leaf = False
-    operands: Any = property(lambda self: (self.left, self.right))
-    inputs: Any = property(lambda self: (self.x, self.y))
-
-    def partials(self) -> Any:
-        """The derivative by each operand. The rules of these five ops never raise."""
-        return self.op.partials(self.data, self.x, self.y)
-
-
 class Constant(Value):
     """A number that has been cut loose from its graph. Unlike a leaf, it gets no gradient."""
 
@@ -179,3 +155,40 @@ class Constant(Value):
 
     def __init__(self, data: float) -> None:
         self._start(data)
+
+
+# Most nodes come from + - * / or **, so those have a short cut, which halves their time and their
+# memory. `binary` does what `Value.record` does, and Binary is a Node without the two tuples.
+
+
+def binary(op: Op, left: Real, right: Real) -> Real:
+    """Make the node for `left op right`."""
+    if isinstance(left, Value):
+        x = left.data
+    else:
+        x = left = unusual.literal(left)  # the 2 in 2 * b becomes 2.0
+    if isinstance(right, Value):
+        y = right.data
+    else:
+        y = right = unusual.literal(right)
+    if type(x) is not float or type(y) is not float:  # a NumPy array, say
+        return unusual.operate(op, (left, right))
+    return Binary(op, op.evaluate((x, y)), left, right, x, y)
+
+
+class Binary(Value):
+    """The result of an op on `left` and `right`, which held the numbers `x` and `y`."""
+
+    __slots__ = ("op", "left", "right", "x", "y")
+    is_leaf = False
+    operands: Any = property(attrgetter("left", "right"))  # reading it gives (left, right)
+    inputs: Any = property(attrgetter("x", "y"))
+
+    def __init__(self, op: Op, data: float, left: Real, right: Real, x: float, y: float) -> None:
+        self._start(data)
+        self.op, self.left, self.right = op, left, right
+        self.x, self.y = x, y
+
+    def partials(self) -> Any:
+        """The derivative by each operand. The rules of these five ops never raise."""
+        return self.op.partials(self.data, self.x, self.y)

@@ -24,6 +24,16 @@ def is_array(thing: Any) -> bool:
     return getattr(thing, "ndim", 0) > 0
 
 
+def convert_and_call(op: Any, operands: Sequence[Any]) -> Any:
+    """Call `op` with its plain numbers as floats, or on each element if an operand is an array."""
+    for operand in operands:
+        if hasattr(operand, "record"):  # a Value or a stand-in, which converts the others itself
+            return operand.record(op, operands)
+    if any(map(is_array, operands)):
+        return map_over_arrays(op, operands)
+    return op.evaluate([as_number(operand) for operand in operands])
+
+
 def map_over_arrays(op: Any, operands: Sequence[Any]) -> Any:
     """Apply `op` to each element. The array holds Values if any went in, and floats if not."""
     import numpy as np  # whoever made the array has loaded it already
