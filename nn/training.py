@@ -137,6 +137,9 @@ class Run:
             self._ask_schedule(self.schedule, steps)
         return self._rates_ahead[:steps]
 
+    def forget_rates(self) -> None:
+        del self._rates_ahead[1:]
+
     def _ask_schedule(self, schedule: Callable[[int], float], steps: int) -> None:
         taken, ahead = len(self.losses), self._rates_ahead
         for step in range(taken + len(ahead), taken + steps):
