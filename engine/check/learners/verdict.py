@@ -1,0 +1,41 @@
+"""The verdict on someone else's engine, as far as one function uses it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from engine.check.learners.diagnosis import Diagnosis
+from engine.check.learners.engine import Engine
+from engine.check.learners.uses import uses_in
+from engine.check.results.errors import GradientError
+from engine.check.results.report import Row
+
+__tracebackhide__ = True
+
+
+def verdict_on(engine: Engine, call: Callable[[], Any], failed: Row | None) -> GradientError | None:
+    """The error for the sweep and the ops that `call()` uses, or else for a row that `failed`."""
+    uses = uses_in(engine, call)
+    with engine.quiet():
+        diagnosis = Diagnosis(engine, uses)
+        if failed and not diagnosis.faults:  # the slip may be tiny, or show only at f's numbers
+            diagnosis = Diagnosis(engine, uses, thorough=True)
+        if diagnosis.faults:
+            return GradientError.listing(diagnosis.faults)
+        if failed is None:
+            return None
+        tried = [diagnosis.trials[use] for use in uses if use in diagnosis.trials]
+        kinks = [(trial.use, place) for trial in tried if (place := trial.kink())]
+    names = ", ".join(dict.fromkeys(trial.use.name for trial in tried))
+    passes = f"The sweep is right, and so is each of these on its own: {names}. " if names else ""
+    if kinks:
+        use, place = kinks[0]
+        advice = (
+            f"But {use.name!r} sits on its kink: {place}. Check at a point a little to one side."
+        )
+        return GradientError(f"{failed.mismatch()}\n{passes}\n{advice}", "engine", use.name)
+    return GradientError(
+        f"{failed.mismatch()}\n{passes}Look for a .{engine.layout.number} that cuts the graph "
+        f"between {failed.input} and the result, by being used as a number or wrapped in a new "
+        f"{engine.kind.__name__}; or for an op that is not on its own a function of Values.",
+        "engine",
+    )
