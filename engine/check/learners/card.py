@@ -12,8 +12,7 @@ from engine.check.learners.probes import Trial
 from engine.check.learners.uses import VALUE, Point, Use, use_of
 from engine.check.results.errors import Fault, GradientError, Line
 from engine.check.results.table import Table
-from engine.graph.foreign import Unreadable
-from engine.ops import OPS
+from engine.graph.foreign import Unreadable, op_named
 from engine.value import Value
 
 __tracebackhide__ = True
@@ -64,15 +63,15 @@ def report_card(kind: type) -> ReportCard:
         if not trials:
             raise TypeError(f"{kind.__name__} has no op to check yet: start with __add__")
         wrong = {trial.use: fault for trial in trials if (fault := _wrong_value(trial))}
-        diagnosis = Diagnosis(engine, [trial.use for trial in trials])
+        # An op that is built on a wrong value is wrong too, but that is no fault of its own.
+        broken = {use.method for use in wrong}
+        own = {
+            trial.use: wrong[trial.use]
+            for trial in trials
+            if trial.use in wrong and not any(part.method in broken for part in trial.parts())
+        }
+        diagnosis = Diagnosis(engine, [trial.use for trial in trials if trial.use not in wrong])
 
-    # An op that is built on a wrong value is wrong too, but that is no fault of its own.
-    broken = {use.method for use in wrong}
-    own = {
-        use: fault
-        for use, fault in wrong.items()
-        if not any(part.method in broken for part in diagnosis.parts.get(use, ()))
-    }
     card = ReportCard(missing=_missing(trials))
     for name in dict.fromkeys(trial.use.name for trial in trials):
         forms = [trial.use for trial in trials if trial.use.name == name]
@@ -81,8 +80,8 @@ def report_card(kind: type) -> ReportCard:
         elif wrong.keys() & forms:
             values = "built on a wrong op"
         else:
-            values = "ok" if name in OPS else "not known to us"
-        gradients = _gradients_mark(forms, diagnosis)
+            values = "ok" if op_named(name) else "not known to us"
+        gradients = _gradients_mark([use for use in forms if use not in wrong], diagnosis)
         passed = values in ("ok", "not known to us") and gradients == "ok"
         card.rows.append(Mark(name, ", ".join(map(Use.write, forms)), values, gradients, passed))
     slips = ", ".join(fault.slip for fault in diagnosis.sweep_faults)
@@ -142,7 +141,7 @@ def _is_absent(trial: Trial, trials: list[Trial]) -> bool:
     if not trial.candidates or isinstance(_error_of(trial), NotImplementedError):
         return True
     if not use.is_operator and (
-        use.name not in OPS or use.method not in trial.engine.methods.values()
+        not op_named(use.name) or use.method not in trial.engine.methods.values()
     ):
         return True  # it is no op, or it is a function for plain numbers
     return any(other.points and other.use.method is use.method for other in trials)
@@ -168,7 +167,7 @@ def _wrong_value(trial: Trial) -> Fault | None:
         try:
             result = use(*map(engine.leaf, point))
             if not engine.owns(result):
-                hint = ". Is a `return` missing, or the body not yet written" * (result is None)
+                hint = ": a `return` is missing, or the body is not yet written" * (result is None)
                 return fault(point, f"returns {result!r:.40}, not a {engine.kind.__name__}{hint}")
             got = engine.number(result)
         except Exception as error:
@@ -182,7 +181,8 @@ def _wrong_value(trial: Trial) -> Fault | None:
 
 
 def _gradients_mark(forms: list[Use], diagnosis: Diagnosis) -> str:
-    if slips := [fault.slip for fault in diagnosis.faults if fault.op == forms[0].name]:
+    names = {use.name for use in forms}
+    if slips := [fault.slip for fault in diagnosis.faults if fault.op in names]:
         return f"WRONG: {', '.join(slips)}"
     if part := next(filter(None, map(diagnosis.faulty_part, forms)), None):
         return f"built on {part}"

@@ -16,7 +16,7 @@ from functools import partial
 from engine.check.learners import lines, sweep
 from engine.check.learners.engine import Engine, agree
 from engine.check.learners.probes import Evidence, Trial
-from engine.check.learners.uses import VALUE, Use, use_of, uses_in
+from engine.check.learners.uses import VALUE, Use, use_of
 from engine.check.results.errors import Fault, Line, Slip
 from engine.ops import OPS
 
@@ -40,26 +40,24 @@ class Diagnosis:
             for name in ARITHMETIC
             if (method := engine.methods.get(name))
         ]
-        trials = [Trial(engine, use, thorough) for use in dict.fromkeys([*uses, *helpers])]
+        wanted = dict.fromkeys([*uses, *helpers]) if engine.can_probe else {}
+        trials = [Trial(engine, use, thorough) for use in wanted]
         self.trials = {
             trial.use: trial for trial in trials if trial.points and not trial.is_detach()
         }
-        self.parts = {use: self._parts_of(trial) for use, trial in self.trials.items()}
+        self.parts = {use: trial.parts() for use, trial in self.trials.items()}
         self.basic = [trial for use, trial in self.trials.items() if not self.parts[use]]
         self.evidence: dict[Use, list[Evidence]] = {}  # for each use that has been judged
         self.sweep_faults: list[Fault] = []
         if self.basic and self._starts():
             self._judge_all()
+        else:
+            self.evidence.clear()
         faults = [self._fault(use, one) for use in uses for one in self.evidence.get(use, ())]
         firsts: dict[object, Fault] = {}
         for fault in self.sweep_faults + faults:
             firsts.setdefault((fault.op, fault.slip), fault)
         self.faults = list(firsts.values())
-
-    def _parts_of(self, trial: Trial) -> list[Use]:
-        """The other uses that this one is built from, as `a - b` may be from + and *."""
-        found = uses_in(self.engine, partial(trial.value, trial.points[0]))
-        return [use for use in found if use != trial.use and use.method is not trial.use.method]
 
     def _blame_sweep(self, slip: Slip, text: str, line: Line | None = None) -> None:
         line = line or lines.first_line(self.engine.their_sweep)
@@ -100,11 +98,7 @@ class Diagnosis:
     def _any_right_alone(self) -> bool:
         for trial in self.basic:
             self.evidence[trial.use] = list(filter(None, [trial.alone()]))
-        if any(trial.claims and not self.evidence[trial.use] for trial in self.basic):
-            return True
-        if self.engine.seed_by_hand:
-            self.evidence.clear()
-        return False
+        return any(trial.claims and not self.evidence[trial.use] for trial in self.basic)
 
     def _judge_all(self) -> None:
         engine = self.engine
@@ -113,7 +107,7 @@ class Diagnosis:
         sound = [c for c, got in chains.items() if all(agree(x, c.slope**sweep.CHAIN) for x in got)]
         stalled = [] if sound else [carrier for carrier, got in chains.items() if 0 in got]
         self.carrier, self.chain_works = next(iter(sound or chains), None), bool(sound)
-        self.join = self._right_arithmetic()
+        self.join = None if stalled else self._right_arithmetic()
         self.keeps_held = False
         with suppress(Exception):
             self.keeps_held = any(trial.keeps_held() for trial in self.basic)
@@ -146,7 +140,7 @@ class Diagnosis:
     def _probe(self, trial: Trial) -> None:
         """Add what the probes after the first one show."""
         adding = [trial.holding] if self.keeps_held else []
-        adding += [partial(trial.shared, self.join)] if self.join else []
+        adding += [partial(trial.shared, self.join)] if self.join and not self.keeps_held else []
         found = [next(filter(None, map(trial.safely, [*adding, trial.twice])), None)]
         if self.carrier:
             found.append(trial.safely(partial(trial.under, self.carrier)))
@@ -175,14 +169,21 @@ class Diagnosis:
             places = {self._writer(use, one) for use, one in cases.items()}
             first = next(iter(cases.values()))
             ratios = [one.ratio or 0.0 for one in cases.values()]
-            if len(places) == 1 and all(agree(ratio, ratios[0]) for ratio in ratios):
-                if None in places:
-                    continue
-                headline = HEADLINES[slip].format("the sweep")
-                text = f"{headline}, for every op: {first.observed}\n{first.cure}".strip()
-                self._blame_sweep(first.slip, text, places.pop())
+            if len(places) == 1 and None not in places and all(agree(x, ratios[0]) for x in ratios):
+                self._blame_shared(first, places.pop())
                 for use in cases:
                     self.evidence[use] = [one for one in self.evidence[use] if one.slip != slip]
+
+    def _blame_shared(self, evidence: Evidence, line: Line | None) -> None:
+        headline = HEADLINES[evidence.slip].format("the sweep")
+        if evidence.slip == "rule":
+            headline = "the sweep is wrong"
+        if evidence.slip == "overwrites" and (join := self.join):
+            # A sweep that adds up in a dict writes each gradient once, and loses it elsewhere.
+            twice = lines.follow(self.engine, lambda a: join(a, a), (0.7,), 0)
+            line = line if twice.shares > 1 else None
+        text = f"{headline}, whichever the op: {evidence.observed}\n{evidence.cure}"
+        self._blame_sweep(evidence.slip, text.strip(), line)
 
     def _writer(self, use: Use, evidence: Evidence) -> Line | None:
         """The line that wrote the wrong gradient, or that crashed."""

@@ -36,11 +36,14 @@ class Engine:
 
     def __init__(self, example: Any) -> None:
         self.example, self.layout = example, layout_of(example)
-        self.kind, self.gradient_name = type(example), self.layout.gradient
+        self.gradient_name = self.layout.gradient
+        # The example may be of a subclass, such as a weight that draws its own number.
+        self.kind = next(filter(self._makes_leaves, type(example).__mro__), type(example))
+        self.can_probe = self._makes_leaves(self.kind)
         self.settings = _settings(self.kind, example)
         self.methods: dict[str, FunctionType] = {
             name: member
-            for base in reversed(self.kind.__mro__)
+            for base in reversed(type(example).__mro__)
             for name, member in vars(base).items()
             if type(member) is FunctionType and (name in SPECIAL or not name.startswith("_"))
         }
@@ -72,6 +75,12 @@ class Engine:
                 f"gradcheck needs to make a leaf as {kind.__name__}(1.0), but that raises {error!r}"
             ) from error
         return cls(example)
+
+    def _makes_leaves(self, kind: type) -> bool:
+        try:
+            return self.number(kind(0.75, **_settings(kind, self.example))) == 0.75
+        except Exception:
+            return False
 
     def leaf(self, number: float) -> Any:
         """A new leaf."""
@@ -144,7 +153,7 @@ def _settings(kind: type, example: Any) -> dict[str, Any]:
         parameters = list(inspect.signature(kind).parameters.values())[1:]
     except ValueError:  # a class that was not written in Python need not have a signature
         return {}
-    settings = {}
+    settings: dict[str, Any] = {}
     for parameter in parameters:
         name, named = parameter.name, parameter.kind is not parameter.VAR_POSITIONAL
         if "grad" in name and parameter.default is False:  # such as requires_grad

@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from engine.check.learners.engine import Engine
-from engine.check.learners.uses import Point, Use
+from engine.check.learners.uses import Point
 from engine.check.results.errors import Line
 
 __tracebackhide__ = True
@@ -29,6 +29,7 @@ class Trail:
     places: list[Place] = field(default_factory=list)
     writer: Place | None = None  # the line that last wrote the operand's gradient
     before_write: int | None = None  # how many lines had run by then
+    shares: int = 0  # how often a gradient other than 0 was written
 
     def own_line(self, other: "Trail") -> Place | None:
         """The line that is most to blame, of those that did not run for the `other` op."""
@@ -39,8 +40,8 @@ class Trail:
         return own[-1] if own else None
 
 
-def follow(engine: Engine, use: Use, point: Point, side: int) -> Trail:
-    """Run one op and the sweep, line by line, with an eye on one operand's gradient."""
+def follow(engine: Engine, graph: Callable[..., Any], point: Point, side: int) -> Trail:
+    """Make a graph and sweep it, line by line, with an eye on one operand's gradient."""
     leaves, trail = [engine.leaf(x) for x in point], Trail()
     running: dict[FrameType, Place] = {}
 
@@ -59,6 +60,7 @@ def follow(engine: Engine, use: Use, point: Point, side: int) -> Trail:
         now = state()
         if now[0] is not held[0] or now[1] != held[1]:
             held, trail.writer, trail.before_write = now, running.get(frame), len(trail.places)
+            trail.shares += bool(engine.gradient(leaves[side]))
         if event == "line":
             running[frame] = frame.f_code.co_filename, frame.f_lineno
             trail.places.append(running[frame])
@@ -68,7 +70,7 @@ def follow(engine: Engine, use: Use, point: Point, side: int) -> Trail:
     sys.settrace(watch)
     try:
         with suppress(Exception):  # the lines up to a crash are all the more telling
-            engine.sweep(use(*leaves))
+            engine.sweep(graph(*leaves))
     finally:
         sys.settrace(before)
     return trail

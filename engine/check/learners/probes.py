@@ -14,12 +14,12 @@ from math import isclose, isfinite
 from engine.check.differences import Curve, Slope, measure
 from engine.check.learners.engine import REPEATS, Engine, agree
 from engine.check.learners.sweep import Carrier
-from engine.check.learners.uses import LETTERS, Point, Use
+from engine.check.learners.uses import LETTERS, Point, Use, uses_in
 from engine.check.results.errors import Slip
 from engine.check.rules.mistakes import describe
 from engine.check.totals.rounding import rounding_of
+from engine.graph.foreign import op_named
 from engine.op import UNDEFINED
-from engine.ops import OPS
 
 __tracebackhide__ = True
 
@@ -56,7 +56,7 @@ class Trial:
 
     def in_domain(self, point: Point) -> bool:
         """False where our op of that name is undefined: there theirs may do as it likes."""
-        op = OPS.get(self.use.name)
+        op = op_named(self.use.name)
         try:
             return not op or isfinite(op.evaluate(self.use.filled(point) if self.use.op else point))
         except UNDEFINED:
@@ -72,7 +72,7 @@ class Trial:
 
     def is_detach(self) -> bool:
         """An op that we do not know, and that hands on an operand's number with no gradient."""
-        if self.use.name in OPS or any(self.value(point) not in point for point in self.points):
+        if op_named(self.use.name) or any(self.value(point) not in point for point in self.points):
             return False
         with suppress(Exception):
             return not any(any(self.engine.gradients(self.use, point)) for point in self.points)
@@ -94,6 +94,13 @@ class Trial:
         before, after = point[:side], point[side + 1 :]
         curve = Curve(lambda x: self.value((*before, x, *after)), point[side], self.value(point))
         return measure(curve, rounding_of(zip(point, claims)), claims[side])
+
+    def parts(self) -> list[Use]:
+        """The other uses that this one is built from, as `a - b` may be from + and *."""
+        if not self.points:
+            return []
+        found = uses_in(self.engine, lambda: self.value(self.points[0]))
+        return [use for use in found if use.method is not self.use.method]
 
     def at(self, point: Point) -> str:
         """The point in words."""
@@ -139,8 +146,8 @@ class Trial:
         cure = f"Likely slip: {describe(claim, slope, second)}."
         if not any(gave[side] for gave in self.claims.values()):
             cure = (
-                f"Nothing reaches {name}. See that the op gives its rule to the result, that the "
-                f"rule multiplies by the result's {self.grad}, and that it adds to {name}'s."
+                f"Nothing reaches {name}. The op must give its result a rule that adds the local "
+                f"slope times the result's {self.grad} to {name}{self.grad}."
             )
         elif (
             len(claims) == 2
@@ -157,7 +164,12 @@ class Trial:
 
     def crashed(self, text: str, point: Point, error: Exception) -> Evidence:
         """Word an error that their sweep raised."""
-        observed = f"the sweep over `y = {text}` {self.at(point)} raises {error!r}."
+        observed = f"the sweep over `y = {text}` raises {error!r}."
+        if "'NoneType' object is not callable" in str(error):
+            cure = (
+                "Give the result the rule itself, with no () after it, which would run it at once."
+            )
+            return Evidence("rule", point, 0, observed, cure, crash=error, in_the_rule=False)
         return Evidence("rule", point, 0, observed, "", crash=error)
 
     def operands(self) -> Iterator[tuple[Point, int, float]]:
@@ -176,7 +188,10 @@ class Trial:
 
     def keeps_held(self) -> bool:
         """Whether a gradient that an operand held ever survives. Some sweeps clear them first."""
-        return any(agree(self.after_holding(*at), HELD + claim) for *at, claim in self.operands())
+        return any(
+            agree(self.after_holding(point, side), HELD + claim)
+            for point, side, claim in self.operands()
+        )
 
     def holding(self) -> Evidence | None:
         """An operand that holds a gradient must keep it."""
@@ -204,7 +219,8 @@ class Trial:
             shares = self.engine.gradients(apart, point * 2)[side::count]
             got = self.engine.gradients(lambda *leaves: apart(*leaves * 2), point)[side]
             if not agree(got, sum(shares)):
-                text = join.write([f"({self.use.write()})"] * 2)
+                inner = self.use.write()
+                text = join.write([f"({inner})" if self.use.is_operator else inner] * 2)
                 return self.lost_share(text, point, side, got, shares)
         return None
 
@@ -249,10 +265,11 @@ class Trial:
                     f"h{self.grad} is {carrier.slope:g}, so {LETTERS[side]}{self.grad} should be "
                     f"{_term(claim)} * {_term(carrier.slope)}, but it is {got:.6g}."
                 )
-                cure = (
-                    f"Multiply the local slope by the result's {self.grad}: that is the chain rule."
-                )
                 slip: Slip = "no upstream" if agree(got, claim) else "rule"
+                slope = (
+                    "local slope" if slip == "no upstream" else "whole local slope, in brackets,"
+                )
+                cure = f"Multiply the {slope} by the result's {self.grad}: that is the chain rule."
                 return Evidence(slip, point, side, observed, cure)
         return None
 

@@ -92,7 +92,7 @@ DIAMONDS: dict[str, Callable[..., Any]] = {
     # A count of users goes wrong if a set holds h once.
     "h = a @ b; y = (h @ h) @ c": lambda op, a, b, c: op(op(h := op(a, b), h), c),
     # Two nodes with equal numbers are taken for one, if == compares numbers.
-    "y = (a @ b) @ (a @ b)": lambda op, a, b, c: op(op(a, b), op(a, b)),
+    "y = (a @ b) @ (a @ b) @ c": lambda op, a, b, c: op(op(op(a, b), op(a, b)), c),
 }
 DIAMOND_POINT = (0.7, -1.3, 1.9)
 

@@ -10,8 +10,8 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from engine.check.learners.engine import Engine
+from engine.graph.foreign import Unreadable, op_named
 from engine.op import Op
-from engine.ops import OPS
 
 __tracebackhide__ = True
 
@@ -33,6 +33,7 @@ class Use:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     method: FunctionType = field(compare=False)  # their code for it
+    spelling: str = field(default="", compare=False)  # their name for it; a method's has a dot
     seen: list[Point] = field(default_factory=list, compare=False)  # numbers that f gave it
 
     def __hash__(self) -> int:  # a plain argument need not have a hash
@@ -55,7 +56,7 @@ class Use:
     def op(self) -> Op | None:
         """Our op of this name, unless their function takes a setting that ours lacks."""
         plain = self.is_operator or self.name == "**" or self.arity == len(self.arguments)
-        return OPS.get(self.name) if plain else None
+        return op_named(self.name) if plain else None
 
     @property
     def is_operator(self) -> bool:
@@ -70,11 +71,9 @@ class Use:
             return f"{first} {self.name} {rest[0]}"
         if self.is_operator:
             return f"-{first}" if self.function is operator.neg else f"{self.name}({first})"
-        *owners, name = self.method.__qualname__.split(".")
-        name = name if name.isidentifier() else self.name
-        if owners and owners[-1] != "<locals>":
-            return f"{first}.{name}({', '.join(rest)})"
-        return f"{name}({', '.join([first, *rest])})"
+        if self.spelling.startswith("."):
+            return f"{first}{self.spelling}({', '.join(rest)})"
+        return f"{self.spelling}({', '.join([first, *rest])})"
 
 
 def _written(argument: Any) -> str:
@@ -88,7 +87,8 @@ def use_of(engine: Engine, name: str, method: FunctionType, arguments: Sequence[
     """The use for a call of their function `name`. A reflected method has its operands swapped."""
     op = engine.op_name(name) or name
     if not name.startswith("__"):
-        return Use(op, method, tuple(arguments), method)
+        dot = "." if engine.methods.get(name) is method else ""
+        return Use(op, method, tuple(arguments), method, dot + name)
     if hasattr(operator, name):
         function = getattr(operator, name)
         return Use(
@@ -101,7 +101,6 @@ def use_of(engine: Engine, name: str, method: FunctionType, arguments: Sequence[
 class _Call:
     """A call that may turn out to be an op, and the ops that were called inside it."""
 
-    frame: FrameType
     name: str
     method: FunctionType
     arguments: list[Any]
@@ -118,17 +117,21 @@ def uses_in(engine: Engine, run: Callable[[], Any]) -> list[Use]:
     found: list[Use] = []
     kept: dict[object, list[Use]] = {}
 
-    def watch(frame: FrameType, event: str, result: Any) -> None:
-        if event == "call" and (function := engine.function_running_in(frame)):
-            calls.append(_Call(frame, *function, _arguments(frame)))
-        elif event == "return" and calls and calls[-1].frame is frame:
+    def watch(frame: FrameType, event: str, result: Any) -> Any:
+        if event == "call":
+            if not (function := engine.function_running_in(frame)):
+                return None
+            calls.append(_Call(*function, _arguments(frame)))
+            frame.f_trace_lines = False
+        elif event == "return":
             call = calls.pop()
             uses = call.inside
             if _is_op(engine, call, result):
                 # An op that we do not know, called inside another, is only its helper.
-                uses = [use for use in uses if use.name in OPS] + [note(call)]
+                uses = [use for use in uses if op_named(use.name)] + [note(call)]
             outer = calls[-1].inside if calls else found
             outer += [use for use in uses if not any(use is other for other in outer)]
+        return watch
 
     def note(call: _Call) -> Use:
         marked = [VALUE if engine.owns(x) else x for x in call.arguments]
@@ -144,12 +147,12 @@ def uses_in(engine: Engine, run: Callable[[], Any]) -> list[Use]:
             use.seen.append(point)
         return use
 
-    before = sys.getprofile()
-    sys.setprofile(watch)
+    before = sys.gettrace()  # a debugger's, perhaps
+    sys.settrace(watch)
     try:
         run()
     finally:
-        sys.setprofile(before)
+        sys.settrace(before)
     return found
 
 
@@ -161,9 +164,9 @@ def _signs(point: Point) -> list[tuple[bool, bool]]:
 def _arguments(frame: FrameType) -> list[Any]:
     """The positional arguments of a call that has just begun."""
     code, variables = frame.f_code, frame.f_locals
-    arguments = [variables[name] for name in code.co_varnames[: code.co_argcount]]
+    arguments = [variables.get(name) for name in code.co_varnames[: code.co_argcount]]
     if code.co_flags & inspect.CO_VARARGS:
-        arguments += variables[code.co_varnames[code.co_argcount + code.co_kwonlyargcount]]
+        arguments += variables.get(code.co_varnames[code.co_argcount + code.co_kwonlyargcount], ())
     return arguments
 
 
@@ -177,9 +180,13 @@ def _is_op(engine: Engine, call: _Call, result: Any) -> bool:
         return False
     if not all(isinstance(x, (Real, str, type(None))) or callable(x) for x in plain):
         return False
-    is_method = getattr(engine.kind, call.name, None) is call.method
+    try:
+        *_, number = map(engine.number, [*values, result])
+    except Unreadable:  # f may hold more than one real number in a Value on its way
+        return False
+    is_method = engine.methods.get(call.name) is call.method
     if is_method and engine.op_name(call.name):
         return True
-    if call.name.startswith("_") or engine.number(result) in plain:
+    if call.name.startswith("_") or number in plain:
         return False  # a helper, which may have been handed the finished number
     return is_method or not call.inside  # a function made of other ops is just a part of f

@@ -26,16 +26,16 @@ def verdict_on(engine: Engine, call: Callable[[], Any], failed: Row | None) -> G
         tried = [diagnosis.trials[use] for use in uses if use in diagnosis.trials]
         kinks = [(trial.use, place) for trial in tried if (place := trial.kink())]
     names = ", ".join(dict.fromkeys(trial.use.name for trial in tried))
-    passes = f"The sweep is right, and so is each of these on its own: {names}. " if names else ""
+    passes = f"The sweep is right, and so is each of these on its own: {names}.\n" if names else ""
     if kinks:
         use, place = kinks[0]
         advice = (
             f"But {use.name!r} sits on its kink: {place}. Check at a point a little to one side."
         )
-        return GradientError(f"{failed.mismatch()}\n{passes}\n{advice}", "engine", use.name)
+        return GradientError(f"{failed.mismatch()}\n{passes}{advice}", "engine", use.name)
     return GradientError(
         f"{failed.mismatch()}\n{passes}Look for a .{engine.layout.number} that cuts the graph "
         f"between {failed.input} and the result, by being used as a number or wrapped in a new "
-        f"{engine.kind.__name__}; or for an op that is not on its own a function of Values.",
+        f"{engine.kind.__name__}. An op that takes a list could not be tried, so check those too.",
         "engine",
     )
