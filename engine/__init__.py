@@ -17,6 +17,7 @@ from engine.value import Value
 
 if TYPE_CHECKING:
     from engine.check import GradientError, gradcheck
+    from engine.graph import trace
     from engine.jit import jit
     from engine.view import draw, explain, steps
 
@@ -37,7 +38,7 @@ __all__ = [
     "Value", "Op", "group", "grad", "jacobian", "jvp", "values", "data_of", "grad_of",
     "exp", "log", "log1p", "sqrt", "tanh", "sigmoid", "relu", "sin", "cos", "tan", "atan", "erf",
     "sum", "mean", "dot", "logsumexp", "maximum", "minimum", "where", "take",
-    "gradcheck", "GradientError", "draw", "steps", "explain", "jit",
+    "gradcheck", "GradientError", "trace", "draw", "steps", "explain", "jit",
 ]  # fmt: skip
 
 

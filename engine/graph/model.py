@@ -6,6 +6,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import CodeType
 from typing import Any, Literal
 
 from engine.op import Op
@@ -42,6 +43,10 @@ class Source:
         return "\n".join(lines)
 
 
+# An operand's number has changed since the op ran, or nothing tells which op it was.
+Doubt = Literal["changed", "unknown op"]
+
+
 @dataclass(eq=False, slots=True, repr=False)
 class Node:
     """One number of a graph, as it was when the graph was read.
@@ -59,6 +64,9 @@ class Node:
     inputs: tuple[float, ...] = ()  # the number of each operand
     is_constant: bool = False  # made by detach(), so that no gradient is meant for it
     slopes: Sequence[float | None] | None = None  # for `partials()`; None means ask `original`
+    # These two are for another engine's node.
+    doubt: Doubt | None = None  # why its slopes cannot be vouched for
+    method: CodeType | None = None  # the code that made it, where that is known
 
     @property
     def is_leaf(self) -> bool:
@@ -94,6 +102,7 @@ class Call:
     last_use: list[int]  # for each node of the graph, the index of its newest user
     owner: Any = None  # the module that was called, if it is still alive
     source: Source | None = None  # the expression that made the call, under `trace`
+    activation: Any = None  # what `trace` recorded of it, such as its local variables
     parts: list[Node | Call] = field(default_factory=list)  # what is directly inside, oldest first
     depth: int = 0
     outer: weakref.ref[Call] | None = None  # weak, as a cycle would keep the Values alive

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any
 
 from engine.graph.foreign import is_value, layout_of
-from engine.op import as_number
+from engine.support.numbers import as_number
 from engine.value import Value
 
 __tracebackhide__ = True

@@ -1,9 +1,9 @@
 """Where another engine's Value keeps its number, its gradient and its operands."""
 
 from collections import deque
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
@@ -177,17 +177,18 @@ def nodes_behind(*results: Any) -> list[Any]:
 def attributes(thing: Any) -> dict[str, Any]:
     """An object's own attributes, whether it keeps them in a __dict__ or in slots."""
     found = dict(getattr(thing, "__dict__", {}))
-    for name in slot_names(type(thing)):
+    kind: type = type(thing)
+    for name in slot_names(kind):
         with suppress(AttributeError):  # a slot that was never filled
             found[name] = getattr(thing, name)
     return found
 
 
-def slot_names(kind: type) -> Iterator[str]:
+@lru_cache(maxsize=64)
+def slot_names(kind: type) -> list[str]:
     """The slots that a class and its bases declare."""
-    for base in kind.__mro__:
-        if "__slots__" in vars(base):
-            yield from (n for n, slot in vars(base).items() if type(slot) is MemberDescriptorType)
+    members = [x for base in kind.__mro__ if "__slots__" in vars(base) for x in vars(base).items()]
+    return [name for name, member in members if type(member) is MemberDescriptorType]
 
 
 def listed_attributes(thing: Any) -> str:

@@ -8,7 +8,7 @@ from operator import methodcaller
 from types import FunctionType
 from typing import Any
 
-from engine.graph.foreign.layout import Layout, attributes
+from engine.graph.foreign.layout import Layout, attributes, layout_of
 
 SWEEP_NAMES = (
     "backward", "backprop", "backpropagate", "backwards", "backward_pass", "back_prop",
@@ -76,10 +76,13 @@ def _refill(container: Any, content: Any) -> None:
         container.update(content)
 
 
-def gradients_left_by(
-    sweep: Callable[[Any], Any], layout: Layout, result: Any, values: list[Any]
-) -> list[float]:
-    """What the sweep puts into each of the Values, starting from cleared gradients."""
+def own_gradients(values: list[Any]) -> list[float] | None:
+    """What the engine's sweep from the last of these Values puts into each, starting from cleared
+    gradients. None if the engine has no sweep."""
+    result = values[-1]
+    layout, sweep = layout_of(result), sweep_of(result)
+    if sweep is None:
+        return None
     with preserved(values):
         clear_gradients(layout, values)
         sweep(result)

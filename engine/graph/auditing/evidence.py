@@ -1,0 +1,60 @@
+"""What is known of a graph's past, apart from its gradients. It tells a slip from a leftover."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from engine import backprop
+from engine.graph.foreign import own_gradients
+from engine.graph.model import Node
+from engine.value import Value
+
+
+class Evidence:
+    """Each piece is only looked for when the gradients raise a question."""
+
+    def __init__(self, nodes: list[Node], variables: Iterable[Any], has_run: bool) -> None:
+        self._nodes, self._variables = nodes, variables
+        self.has_run = (
+            has_run  # whether the nodes are known to hold one pass from cleared gradients
+        )
+        self.native = isinstance(nodes[-1].original, Value)
+
+    @cached_property
+    def own_sweep(self) -> list[float] | None:
+        """What another engine's sweep leaves in each node from cleared gradients, if it runs."""
+        if self.native:
+            return None
+        if self.has_run:
+            return [node.held for node in self._nodes]
+        if not any(node.held for node in self._nodes):  # the user has not run it, so we do not
+            return None
+        try:
+            return own_gradients([node.original for node in self._nodes])
+        except Exception:  # it may be unfinished, and the gradients filled in by hand
+            return None
+
+    @cached_property
+    def behind_other_results(self) -> set[Node]:
+        """The nodes that went into another of the caller's results, whose backward() has run."""
+        if not self.native:
+            return set()
+        own = {node.original for node in self._nodes}
+        results = [x for x in self._variables if isinstance(x, Value) and x.operands]
+        reached = set(backprop.nodes(*[x for x in results if x.grad == 1 and x not in own]))
+        return {node for node in self._nodes if node.original in reached}
+
+    @cached_property
+    def new_leaves(self) -> set[Node]:
+        """The leaves that cannot have been part of an earlier graph, as none was made since."""
+        if not self.native:
+            return set()
+        leaves = [node for node in self._nodes if not node.operands]
+        serial = self._nodes[min(len(leaves), len(self._nodes) - 1)].original.serial
+        new = set()
+        for leaf in reversed(leaves):
+            if leaf.original.serial < serial - 1:
+                break
+            serial = min(serial, leaf.original.serial)
+            new.add(leaf)
+        return new

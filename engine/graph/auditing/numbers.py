@@ -1,0 +1,53 @@
+"""When two gradients count as the same, and when a slope cannot be relied on."""
+
+from itertools import accumulate, combinations
+from math import isfinite
+
+from engine.graph.model import Node
+from engine.support.notation import numeral
+
+DIGITS = 4  # numbers are shown to this many digits, and people type about as many by hand
+TOLERANCE = 1e-3  # so a smaller difference than this share would not even show
+ROUNDING = 1e-12  # of the upstream gradient: what a rule such as 1 - t**2 can lose as it cancels
+MOST_SHARES = 10  # with up to this many shares, every subset is tried, as backprop by hand may add
+NUDGE = 1e-4  # how far to look to either side for a kink
+KINK = 0.1  # a slope that jumps by this share within the nudge has one
+
+
+def close(x: float, y: float, slack: float = 0.0) -> bool:
+    """Whether two gradients are the same, as far as anyone would see."""
+    if not (isfinite(x) and isfinite(y)):
+        return x == y or (x != x and y != y)
+    return abs(x - y) <= TOLERANCE * max(abs(x), abs(y)) + slack
+
+
+def is_sum_of_some(held: float, shares: list[float]) -> bool:
+    """Whether some of the shares, but not all, add up to this."""
+    if len(shares) > MOST_SHARES:
+        return any(close(held, total) for total in accumulate(shares[:-1]))
+    subsets = (subset for size in range(1, len(shares)) for subset in combinations(shares, size))
+    return any(close(held, sum(subset)) for subset in subsets)
+
+
+def is_in_doubt(user: Node) -> bool:
+    """Whether a node's slopes are uncertain. On a kink, as for relu at 0, engines may differ."""
+    if user.doubt or user.op is None:
+        return bool(user.doubt)
+    if len(user.inputs) > MOST_SHARES:
+        return False
+    for index, x in enumerate(user.inputs):
+        sides = []
+        for moved in (x - NUDGE * (abs(x) or 1), x + NUDGE * (abs(x) or 1)):
+            inputs = (*user.inputs[:index], moved, *user.inputs[index + 1 :])
+            try:
+                sides.append(user.op.partials(user.op.value(*inputs), *inputs)[index] or 0.0)
+            except (ArithmeticError, ValueError):
+                break
+        if len(sides) == 2 and abs(sides[0] - sides[1]) > KINK * max(1.0, *map(abs, sides)):
+            return True
+    return False
+
+
+def number(x: float) -> str:
+    """A number as a sentence shows it."""
+    return numeral(x, DIGITS).text

@@ -1,0 +1,89 @@
+"""Turns another engine's graph into nodes."""
+
+from numbers import Real
+from typing import Any
+
+from engine.graph.foreign.clues import Clues, label_of
+from engine.graph.foreign.identify import Identifier, Reading, numbers_of
+from engine.graph.foreign.layout import Layout, Unreadable, layout_of, listed_attributes
+from engine.graph.foreign.watch import sighting_of
+from engine.graph.model import Node
+
+
+def read_nodes(result: Any) -> list[Node]:
+    """The leaves behind a result, and then the computed nodes, each after its operands."""
+    layout = layout_of(result)
+    clues = _gather_clues(result, layout)
+    leaves = [clue.value for clue in clues.values() if not clue.values]
+    _refuse_lost_operands(clues[id(result)])
+    identifier = Identifier(type(leaves[0] if leaves else result))
+    readings = {key: identifier.identify(clue) for key, clue in clues.items() if clue.values}
+
+    values = _operands_first(result, readings)
+    sightings = {id(x): sighting_of(x) for x in values if id(x) in readings}
+    if all(sighting and sighting.place for sighting in sightings.values()):
+        serials = {key: sighting.serial for key, sighting in sightings.items() if sighting}
+        values.sort(key=lambda x: serials.get(id(x), 0))  # a trace has seen the true order
+    values.sort(key=lambda x: id(x) in readings)
+
+    nodes: dict[int, Node] = {}
+    for index, value in enumerate(values):
+        node = Node(index, value, layout.data(value), layout.held(value), label_of(value))
+        nodes[id(value)] = node
+        if reading := readings.get(id(value)):
+            node.op, operands, node.slopes, node.doubt = reading
+            node.operands = tuple(
+                float(x) if isinstance(x, Real) else nodes[id(x)] for x in operands
+            )
+            node.inputs = numbers_of(clues[id(value)], operands)
+            method = clues[id(value)].method
+            node.method = method.function.__code__ if method and method.function else None
+    return list(nodes.values())
+
+
+def _gather_clues(result: Any, layout: Layout) -> dict[int, Clues]:
+    found: dict[int, Clues] = {}  # by id, as their class may have an __eq__ of its own
+    waiting = [result]
+    while waiting:
+        value = waiting.pop()
+        if id(value) not in found:
+            found[id(value)] = clues = Clues(value, layout, layout.read_links(value))
+            waiting += clues.values
+    return found
+
+
+def _refuse_lost_operands(root: Clues) -> None:
+    """A result with no operands would pass for a leaf, and its picture would be one box."""
+    if not root.values and (root.layout.links is None or root.own_names[:1] not in _LEAF_WORDS):
+        raise Unreadable(
+            f"cannot find the operands of this {type(root.value).__name__}, which has "
+            f"{listed_attributes(root.value)}. Let each result keep the Values that it was "
+            "computed from, as in `out._prev = (self, other)`"
+        )
+
+
+# What a leaf may have in place of an op's name.
+_LEAF_WORDS = ([], *([word] for word in ("leaf", "input", "const", "var", "none", "None")))
+
+
+def _operands_first(result: Any, readings: dict[int, Reading]) -> list[Any]:
+    """The order in which Python would compute the Values: depth first, from left to right."""
+    order: dict[int, Any] = {}
+    entered: set[int] = set()
+    stack = [(result, False)]
+    while stack:
+        value, is_ready = stack.pop()
+        if is_ready:
+            order[id(value)] = value
+        elif id(value) not in entered:
+            entered.add(id(value))
+            operands = readings[id(value)].operands if id(value) in readings else []
+            stack.append((value, True))
+            stack += [(x, False) for x in reversed(operands) if not isinstance(x, Real)]
+        elif id(value) not in order:
+            raise Unreadable(
+                f"this {type(value).__name__} is among its own operands' operands, so the graph "
+                "has a cycle. Let each op make a new Value that keeps only what it was computed "
+                "from, as in `out._prev = (self, other)`"
+            )
+    return list(order.values())

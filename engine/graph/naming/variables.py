@@ -1,0 +1,139 @@
+"""The names that the user's program has for nodes: the caller's variables, and traced ones."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from engine.graph.model import Node
+from engine.graph.naming.paths import Holders, Path, Scope, numbered
+from engine.graph.outlines import Outline, Outliner, counts_as_name
+from engine.graph.tracing import Activation, Place
+
+
+class CallersVariables:
+    """The variables of whoever asked for the graph, as they are now."""
+
+    def __init__(self, nodes: list[Node], namespace: dict[str, Any]) -> None:
+        by_id = {id(node.original): node for node in nodes}
+        outliner = Outliner(tuple({type(node.original) for node in nodes}), id)
+        variables = outliner.variables(x for x in namespace.items() if counts_as_name(x[0]))
+        holders = self._holders = Holders(variables, by_id.get)
+        self._module_paths: dict[int, list[str]] = {}
+        self.scope = Scope(variables, holders, nodes[-1])
+        self._modules = {
+            id(m): x for x in holders.outlines if x.module and (m := x.module()) is not None
+        }
+
+    def paths(self, node: Node) -> list[Path]:
+        """Every way to a node, the best first."""
+        return self.scope.paths(id(node.original))
+
+    def module_paths(self, module: Any) -> list[str]:
+        """Every way to a module, the best first."""
+        if (outline := self._modules.get(id(module))) is None:
+            return []
+        if id(module) not in self._module_paths:
+            self._module_paths[id(module)] = [path.text for path in self.scope.paths(outline)]
+        return self._module_paths[id(module)]
+
+    def name_in_module(self, node: Node, module: Any) -> str | None:
+        """What a module calls a node that it holds, such as `w[0]`."""
+        outline = self._modules.get(id(module))
+        for holder, position in self._holders.places.get(id(node.original), ()):
+            for ancestor, _, text in self._holders.ancestors(holder):
+                if ancestor is outline:
+                    name = (text + holder.suffix(position)).removeprefix(".")
+                    # The caller may have a `w` too, and one picture can show both.
+                    is_taken = re.split(r"\W", name)[0] in self.scope.names
+                    return f"self.{name}" if is_taken else name
+        return None
+
+    def is_in_module(self, node: Node) -> bool:
+        """Whether one of the caller's modules holds the node."""
+        return self._holders.is_in_module(id(node.original))
+
+
+class TracedVariables:
+    """The local variables of the calls in which the nodes were made."""
+
+    def __init__(
+        self, nodes: list[Node], places: list[Place | None], serials: list[int], taken: list[str]
+    ) -> None:
+        self._root, self._places, self._serials = nodes[-1], places, serials
+        self._numbers: dict[Activation, int] = {}  # which call of its function each one is
+        self._call_counts: Counter[str] = Counter()
+        for place in places:
+            entered, activation = [], place[0] if place else None
+            while activation is not None and activation not in self._numbers:
+                entered.append(activation)
+                activation = activation.parent
+            for activation in reversed(entered):
+                self._call_counts[activation.title] += 1
+                self._numbers[activation] = self._call_counts[activation.title]
+
+        variables = [variable for x in self._numbers for variable in x.variables]
+        self._holders = Holders(variables, dict(zip(serials, nodes)).get)
+        self._held = {item for _, item in variables if not isinstance(item, Outline)}
+        self._scopes = {x: Scope(x.variables, self._holders, self._root) for x in self._numbers}
+        self._everywhere = Counter([*taken, *(n for s in self._scopes.values() for n in s.names)])
+        outermost = [scope for x, scope in self._scopes.items() if x.parent is None]
+        self._outermost = Counter([*taken, *(n for scope in outermost for n in scope.names)])
+
+    def paths(self, node: Node, activation: Activation) -> list[Path]:
+        """Every way to a node from the variables of one call, the best first."""
+        return self._scopes[activation].paths(self._serials[node.index])
+
+    def names(self, node: Node, first_user: Node | None) -> Iterator[tuple[str, str]]:
+        """The node's names in the calls around it, from the outermost in, and then in those
+        around its first user. Each comes in a form that no other node has, and as it stands."""
+        if not self._is_held(node):
+            return
+        around = self._around(node) + (self._around(first_user) if first_user else [])
+        for activation in dict.fromkeys(around):
+            scope = self._scopes[activation]
+            rivals = self._everywhere if activation.parent else self._outermost
+            for path in self.paths(node, activation):
+                is_shared = rivals[scope.names[path.variable]] > 1
+                yield (
+                    f"{self._title(activation)}.{path.text}" if is_shared else path.text,
+                    path.text,
+                )
+
+    def is_in_module(self, node: Node) -> bool:
+        """Whether a module that one of the calls had holds the node."""
+        return self._holders.is_in_module(self._serials[node.index])
+
+    def nearest_name(self, node: Node, activation: Activation | None) -> str | None:
+        """The node's name in this call, or else in the nearest call around it that has one."""
+        inner_names: list[str] = []
+        while activation is not None and self._is_held(node):
+            scope = self._scopes[activation]
+            for path in scope.paths(self._serials[node.index]):
+                is_hidden = scope.names[path.variable] in inner_names
+                return f"{self._title(activation)}.{path.text}" if is_hidden else path.text
+            inner_names += scope.names
+            activation = activation.parent
+        return None
+
+    def outermost_name(self, node: Node) -> str | None:
+        """The node's name in the code that holds the `with trace():`."""
+        paths = [path for x in self._around(node)[:1] for path in self.paths(node, x)]
+        return paths[0].text if paths else None
+
+    def _is_held(self, node: Node) -> bool:
+        serial = self._serials[node.index]
+        return serial in self._held or serial in self._holders.places
+
+    def _around(self, node: Node) -> list[Activation]:
+        place, found = self._places[node.index], []
+        activation = place[0] if place else None
+        while activation is not None:
+            found.append(activation)
+            activation = activation.parent
+        return found[::-1]
+
+    def _title(self, activation: Activation) -> str:
+        title = activation.title
+        is_only_call = self._call_counts[activation.title] == 1
+        return title if is_only_call else numbered(title, self._numbers[activation])
