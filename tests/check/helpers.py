@@ -18,3 +18,8 @@ def scaled(name, factor):
     """An op of the table whose partials are all off by a factor."""
     op = OPS[name]
     return Op(name, op.value, lambda *args: [x and x * factor for x in op.partials(*args)])
+
+
+def named(error):
+    """The op and the slip of each fault."""
+    return [(fault.op, fault.slip) for fault in error.faults]

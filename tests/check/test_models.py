@@ -79,3 +79,14 @@ def test_a_compiled_mean():
     loss = engine.jit(lambda x: model([x]) ** 2)
     report = gradcheck(loss.mean, [0.1, -0.7, 1.3], wrt=model.parameters())
     assert max(row.bound for row in report.rows) < 1e-6
+
+
+def test_parameters_that_f_never_reaches_are_refused_with_both_causes():
+    model, other = nn.MLP(2, [3, 1]), nn.MLP(2, [3, 1])
+    with pytest.raises(ValueError, match=r"another model.*Value\(model\(x\).data\)"):
+        gradcheck(lambda: model([1.0, 2.0]), wrt=other.parameters())
+
+
+def test_parameters_that_are_unused_in_part_or_behind_a_closed_gate_pass():
+    used, unused = Value(-1.0), Value(2.0)
+    assert [row.backprop for row in gradcheck(used.relu, wrt=[used, unused]).rows] == [0, 0]

@@ -9,6 +9,7 @@ import engine
 import nn
 from bigram import NeuralModel
 from engine import Value, cos, exp, gradcheck, log, relu, sigmoid, sin, sqrt, tanh
+from engine.check.differences import central_difference
 from engine.ops import OPS
 from tests.check.helpers import failure, unary
 from tests.graphs import build, numbers, recipes
@@ -164,3 +165,8 @@ def test_an_input_given_twice_is_one_input():
 def test_digits_that_backprop_loses_to_cancellation_widen_the_bound(f, at):
     [row] = gradcheck(f, at).rows
     assert row.passed and row.error > 1e-6
+
+
+def test_the_plain_central_difference_is_good_on_an_ordinary_function_only():
+    assert central_difference(math.sin, 1.0) == pytest.approx(math.cos(1), abs=1e-9)
+    assert central_difference(lambda x: x + 1e12, 1.0) == 0

@@ -189,16 +189,14 @@ class FormulaProblem(Problem):
 
 def _matched(name: str, argument: Any, gradient: Any) -> Iterator[tuple[Value, float]]:
     """Each Value in an argument, with its entry of the gradient."""
-    if _shape(argument)[:1] != _shape(gradient)[:1]:
+    if _shape(argument) != _shape(gradient):
         raise ValueError(
             f"the gradient of {name} must have its shape, {_shape(argument)}, "
             f"but has the shape {_shape(gradient)}"
         )
     if not isinstance(argument, Value):
-        if _shape(argument)[1:] != _shape(gradient)[1:]:
-            name = f"each row of {name}"
-        for part, entry in zip(argument, gradient):
-            yield from _matched(name, part, entry)
+        for index, (part, entry) in enumerate(zip(argument, gradient)):
+            yield from _matched(f"{name}[{index}]", part, entry)
     elif isinstance(_unwrapped(gradient), Real):
         yield argument, float(gradient)
     else:
