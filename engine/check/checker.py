@@ -84,7 +84,7 @@ def gradcheck(
                 error = _check_second_order(problem, report, rng)
         else:
             engine = Engine(next(value for value in inputs if not isinstance(value, Value)))
-            problem = ForeignProblem(call, inputs, names, engine.sweep)
+            problem = ForeignProblem(call, inputs, names)
             error = _check_theirs(problem, engine, report, rng)
     if error is not None:
         raise error.with_report(report)

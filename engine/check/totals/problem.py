@@ -14,8 +14,7 @@ from engine import backprop, ops
 from engine.arrays import data_of
 from engine.calculus import grad
 from engine.check.totals.rounding import all_gradients, noise_in, rounding_of, unverifiable
-from engine.graph.foreign import Layout, is_value, layout_of, nodes_behind
-from engine.graph.foreign.sweeps import gradients_left_by
+from engine.graph.foreign import Layout, is_value, layout_of, nodes_behind, own_gradients
 from engine.value import Value
 
 __tracebackhide__ = True
@@ -119,25 +118,16 @@ class OwnProblem(Problem):
 
 
 class ForeignProblem(Problem):
-    """A function on the Values of someone else's engine, which `sweep(result)` differentiates."""
-
-    def __init__(
-        self,
-        call: Callable[[], Any],
-        inputs: list[Any],
-        names: list[str],
-        sweep: Callable[[Any], Any],
-    ) -> None:
-        super().__init__(call, inputs, names)
-        self.sweep = sweep
+    """A function on the Values of someone else's engine."""
 
     def claim(self) -> Claim:
         """Run their sweep, from cleared gradients."""
         count = len(self.inputs)
         if not self.layout.fits(self.root):
             return Claim([0.0] * count, 0.0, [0.0] * count)
-        graph = nodes_behind(self.root)
-        left = gradients_left_by(self.sweep, self.layout, self.root, self.inputs + graph)
+        graph = nodes_behind(self.root)[::-1]  # the result comes last
+        left = own_gradients(self.inputs + graph)
+        assert left is not None  # an engine with no sweep has been refused
         noise = rounding_of(zip(map(self.layout.data, graph), left[count:]))
         return Claim(left[:count], noise, [0.0] * count)
 
