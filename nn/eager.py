@@ -36,7 +36,9 @@ class EagerTrainer:
         mean = self._mean(rows)
         graph = backprop.nodes(mean) if isinstance(mean, Value) else []
         # The graph is listed oldest first, so only its first part can be older than this step.
-        self.check.refuse_stale(graph[: bisect_left(graph, mark, key=_serial)], mark)
+        older = graph[: bisect_left(graph, mark, key=_serial)]
+        if not self.check.parameters.issuperset(older):
+            self.check.refuse_stale(older, mark)
         if not self.started:
             self._refuse_unreached(graph, rows)
             self.started = True

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Any
 
 from engine import Value
@@ -31,36 +30,27 @@ class Optimizer:
         """
         raise NotImplementedError
 
-    def weights(self) -> list[float]:
-        """Each parameter's `.data`. One that holds another kind of number is given a float."""
-        weights = [p.data for p in self.params]
-        if set(map(type, weights)) == {float}:
-            return weights
-        # A float32 would round away every small update.
-        weights = [x if type(x) is float else as_number(x) for x in weights]
-        self.store(weights, self.state, self.steps)
-        return weights
-
     def step(self) -> None:
         """Update every parameter from its `.grad`. If the rule fails for one, none is changed."""
         update = self.rule(float(self.lr), self.steps + 1)
-        outcomes: list[tuple[float, ...]] = []
+        weights, gradients = weights_of(self.params), _gradients(self.params)
+        width = 1 + len(self.state)
+        numbers: list[float] = []
         try:
-            outcomes.extend(map(update, self.weights(), _gradients(self.params), *self.state))
+            for outcome in map(update, weights, gradients, *self.state):
+                if isinstance(outcome, float) or len(outcome) != width:
+                    raise TypeError(
+                        f"the update of {type(self).__name__} must return a tuple of {width}: the "
+                        f"weight, and each number that it remembers. It returned {outcome!r:.60}"
+                    )
+                numbers += outcome
         except ArithmeticError as error:
-            place = len(outcomes)
+            place = len(numbers) // width
             error.args = (
                 f"{type(self).__name__} cannot update params[{place}], {self.params[place]!r}: "
                 f"{error}. No parameter was changed",
             )
             raise
-        width = 1 + len(self.state)
-        if not isinstance(outcomes[0], (tuple, list)) or len(outcomes[0]) != width:
-            raise TypeError(
-                f"the update of {type(self).__name__} must return a tuple of {width}: the weight, "
-                f"and each number that it remembers. It returned {outcomes[0]!r:.60}"
-            )
-        numbers = list(chain.from_iterable(outcomes))
         moved, *state = (numbers[column::width] for column in range(width))
         self.store(moved, state, self.steps + 1)
 
@@ -178,6 +168,16 @@ def _leaves(params: Iterable[Any]) -> list[Value]:
         if not parameter.is_leaf:
             raise TypeError(not_a_leaf(f"parameter {place}", parameter))
     return leaves
+
+
+def weights_of(params: list[Value]) -> list[float]:
+    """Each `.data` as a float. A float32 left there would round away every small update."""
+    weights = [p.data for p in params]
+    if set(map(type, weights)) != {float}:
+        weights = [x if type(x) is float else as_number(x) for x in weights]
+        for parameter, weight in zip(params, weights):
+            parameter.data = weight
+    return weights
 
 
 def _gradients(params: list[Value]) -> list[float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from engine import Value, data_of
+from engine import Op, Value, data_of
 from engine.backprop import nodes
 from engine.support.groups import group
 from engine.support.numbers import as_number
@@ -15,6 +15,10 @@ from engine.support.standin import StandIn
 Path = tuple[Any, ...]
 # One leaf, or a list of leaves, or a list of such lists, and so on.
 Block = Any
+# What is in a container, each with the step that leads to it.
+Parts = Iterable[tuple[Any, Any]]
+
+_NO_PARAMETERS = (float, int, str, type(None), Op, StandIn)
 
 # The attribute in which a module lists those of its attributes that were set during a call.
 SET_IN_A_CALL = "_set_in_a_call"
@@ -50,45 +54,41 @@ class Search:
 
     def _visit(self, thing: Any, path: Path, kept: bool) -> None:
         """Look in `thing`. It is `kept` if a call of its module stored it."""
-        if isinstance(thing, StandIn) or id(thing) in self._seen:  # a module may point at its owner
-            return
-        if (block := as_block(thing)) is not None:
+        if isinstance(thing, Owner):
+            self._enter(thing, self._parts_of_module(thing, path), path, kept)
+        elif (block := as_block(thing)) is not None:
             self.blocks[path] = block
         elif isinstance(thing, Value):
             if not kept:
                 self._computed.setdefault(thing, path)
-        else:
-            self._seen[id(thing)] = thing
-            stored = vars(thing).get(SET_IN_A_CALL, ()) if isinstance(thing, Owner) else ()
-            for steps, part in self._parts(thing, path):
-                if not isinstance(part, _PLAIN):
-                    self._visit(part, path + steps, kept or bool(steps) and steps[0] in stored)
-
-    def _parts(self, thing: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-        if isinstance(thing, Owner) and type(thing).parameters is not Owner.parameters:
-            if not self._ask_modules:
-                yield from _attributes(thing)
-                found = set(flatten(self.blocks.values()))
-                yield ("parameters",), [p for p in thing.parameters() if p not in found]
-            elif path:
-                yield ("parameters",), list(thing.parameters())
-            else:  # its own `parameters` has called ours, through super()
-                yield from _attributes(thing)
-        elif isinstance(thing, (Owner, SimpleNamespace)):
-            yield from _attributes(thing)
-        elif isinstance(thing, (list, tuple, deque)) or _holds_objects(thing):
-            items = thing.tolist() if _holds_objects(thing) else thing
-            yield from (((index,), item) for index, item in enumerate(items))
-        elif isinstance(thing, Mapping):
-            for key, item in thing.items():
-                yield (Key(key) if isinstance(key, str) else key,), item
-        elif isinstance(thing, (set, frozenset)):
-            if any(isinstance(item, (Value, Owner)) for item in thing):
-                raise TypeError(
-                    "keep parameters in a list: the order of a set changes from run to run"
-                )
         elif hasattr(thing, "__wrapped__"):  # jit(module) or jit(module.method)
-            yield (), getattr(thing.__wrapped__, "__self__", thing.__wrapped__)
+            self._visit(getattr(thing.__wrapped__, "__self__", thing.__wrapped__), path, kept)
+        else:
+            self._enter(thing, _parts(thing), path, kept)
+
+    def _enter(self, thing: Any, parts: Parts, path: Path, kept: bool) -> None:
+        if id(thing) in self._seen:  # a module may point back at its owner
+            return
+        self._seen[id(thing)] = thing
+        stored = vars(thing).get(SET_IN_A_CALL, ()) if isinstance(thing, Owner) else ()
+        for step, part in parts:
+            if type(part) is Value:  # the commonest part, so spare it a call
+                self.blocks[*path, step] = part
+            elif not isinstance(part, _NO_PARAMETERS):
+                self._visit(part, (*path, step), kept or step in stored)
+
+    def _parts_of_module(self, module: Owner, path: Path) -> Parts:
+        is_top = not path  # if it has a `parameters` of its own, that has called ours by super()
+        if type(module).parameters is Owner.parameters or self._ask_modules and is_top:
+            return vars(module).items()
+        return self._parts_it_lists(module)
+
+    def _parts_it_lists(self, module: Owner) -> Parts:
+        found = set()
+        if not self._ask_modules:
+            yield from vars(module).items()
+            found = set(flatten(self.blocks.values()))
+        yield "parameters", [p for p in module.parameters() if p not in found]
 
     def _refuse_computed_weights(self) -> None:
         """Tell an activation, which is passed over, from a weight that would never be trained.
@@ -108,11 +108,17 @@ class Search:
                 raise TypeError(not_a_leaf(spell(path).lstrip("."), node))
 
 
-_PLAIN = (float, int, str, type(None))
-
-
-def _attributes(thing: Any) -> Iterator[tuple[Path, Any]]:
-    return (((name,), part) for name, part in vars(thing).items())
+def _parts(thing: Any) -> Parts:
+    """What a container holds, and nothing for any other object."""
+    if isinstance(thing, (list, tuple, deque)):
+        return enumerate(thing)
+    if isinstance(thing, Mapping):
+        return [(Key(key) if isinstance(key, str) else key, item) for key, item in thing.items()]
+    if isinstance(thing, SimpleNamespace):
+        return vars(thing).items()
+    if isinstance(thing, (set, frozenset)) and any(isinstance(x, (Value, Owner)) for x in thing):
+        raise TypeError("keep parameters in a list: the order of a set changes from run to run")
+    return enumerate(thing.tolist()) if _holds_objects(thing) else ()
 
 
 def _holds_objects(thing: Any) -> bool:
@@ -167,10 +173,10 @@ def flatten(things: Any) -> list[Value]:
     def collect(thing: Any) -> None:
         if isinstance(thing, Value):
             found.append(thing)
-        elif isinstance(thing, Owner):
-            collect(thing.parameters())
         elif type(thing) is list and set(map(type, thing)) == {Value}:  # the usual case
             found.extend(thing)
+        elif isinstance(thing, Owner):
+            collect(thing.parameters())
         elif isinstance(thing, Iterable) and not isinstance(thing, (str, bytes)):
             for part in thing.values() if isinstance(thing, Mapping) else thing:
                 collect(part)

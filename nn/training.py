@@ -11,7 +11,7 @@ from engine.loop import PATIENCE, Compiled, Trainer, blew_up, count_calm
 from engine.op import UNDEFINED, Real
 from nn.batches import Batches, as_columns
 from nn.eager import EagerTrainer
-from nn.optimizers import Optimizer, clip_gradients, in_range
+from nn.optimizers import Optimizer, clip_gradients, in_range, weights_of
 from nn.progress import Progress
 
 
@@ -51,7 +51,8 @@ def fit(
     run = Run(
         optimizer, columns, steps, batch_size, seed, schedule, tolerance, clip, callback, every
     )
-    finite_at_start = [p for p, x in zip(optimizer.params, optimizer.weights()) if math.isfinite(x)]
+    weights = weights_of(optimizer.params)
+    finite_at_start = [p for p, x in zip(optimizer.params, weights) if math.isfinite(x)]
     trainer: Trainer
     if isinstance(loss, Compiled):
         trainer = loss.trainer(run)
