@@ -40,12 +40,13 @@ class Search:
     """One walk through a model. `blocks` holds the parameters that it found, by their paths.
 
     With `ask_modules`, a sub-module that has a `parameters` method of its own is asked and not
-    searched, so it can hold weights back from training.
+    searched, so it can hold weights back from training. With `lookalikes`, objects that have such
+    a method are searched although they are no modules, as a learner's own layers may not be.
     """
 
-    def __init__(self, model: Any, ask_modules: bool = False) -> None:
+    def __init__(self, model: Any, ask_modules: bool = False, lookalikes: bool = False) -> None:
         self.blocks: dict[Path, Block] = {}
-        self._ask_modules = ask_modules
+        self._ask_modules, self._lookalikes = ask_modules, lookalikes
         self._seen: dict[int, object] = {}  # holding each object keeps its id from being reused
         self._computed: dict[Value, Path] = {}
         self._visit(model, (), kept=False)
@@ -63,6 +64,8 @@ class Search:
                 self._computed.setdefault(thing, path)
         elif hasattr(thing, "__wrapped__"):  # jit(module) or jit(module.method)
             self._visit(getattr(thing.__wrapped__, "__self__", thing.__wrapped__), path, kept)
+        elif self._lookalikes and looks_like_a_module(thing):
+            self._enter(thing, vars(thing).items(), path, kept)
         else:
             self._enter(thing, _parts(thing), path, kept)
 
@@ -119,6 +122,10 @@ def _parts(thing: Any) -> Parts:
     if isinstance(thing, (set, frozenset)) and any(isinstance(x, (Value, Owner)) for x in thing):
         raise TypeError("keep parameters in a list: the order of a set changes from run to run")
     return enumerate(thing.tolist()) if _holds_objects(thing) else ()
+
+
+def looks_like_a_module(thing: Any) -> bool:
+    return hasattr(type(thing), "parameters") and hasattr(thing, "__dict__")
 
 
 def _holds_objects(thing: Any) -> bool:

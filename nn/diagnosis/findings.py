@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from math import hypot, isclose, isfinite, log, sqrt
+from math import hypot, isfinite, log, sqrt
 
 from engine import grad_of
 from engine.graph import not_zeroed, read
@@ -34,9 +34,7 @@ def find_sicknesses(network: Network) -> list[str]:
     findings = [*_forgotten_zero_grad(network), *_unused(network)]
     share = guessing.share_of_guessing(network)
     if share > FITTING:
-        for layer in network.layers:
-            if finding := _identical(layer) or _dead(network, layer):
-                findings.append(finding)
+        findings += _lifeless(network)
         has_learned = share < LEARNING and not _is_untrained(network)
         for find in _saturated, _along_depth, _along_loops:
             findings += find(network, has_learned)
@@ -80,10 +78,9 @@ def _forgotten_zero_grad(network: Network) -> Iterator[str]:
 
 
 def _holds_its_gradient(network: Network) -> bool:
-    """Whether the `.grad`s are the true gradient, or that scaled down, as clipping leaves it."""
-    held, true = grad_of(network.parameters), list(map(network.gradient_of, network.parameters))
-    scale = min(hypot(*held) / (hypot(*true) or 1.0), 1.0)
-    return all(isclose(x, scale * y) for x, y in zip(held, true))
+    """Whether each `.grad` is the true gradient, or a part of it, as clipping leaves it."""
+    held, true = grad_of(network.parameters), map(network.gradient_of, network.parameters)
+    return all(min(0, whole) <= part <= max(0, whole) for part, whole in zip(held, true))
 
 
 def _unused(network: Network) -> Iterator[str]:
@@ -92,6 +89,16 @@ def _unused(network: Network) -> Iterator[str]:
             f"Nothing reaches {_names(unused)}: the loss does not depend on those parameters, so "
             "they cannot learn. Use them in the forward pass, with no .data or detach() after them."
         )
+
+
+def _lifeless(network: Network) -> Iterator[str]:
+    found = False
+    for layer in network.layers:
+        if found and not any(total.node.data for total in layer.totals):
+            continue  # it only gets zeros from the layer to blame
+        if finding := _identical(layer) or _dead(network, layer):
+            found = True
+            yield finding
 
 
 def _identical(layer: Layer) -> str | None:

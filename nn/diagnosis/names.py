@@ -6,7 +6,7 @@ from types import CodeType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from engine import Value
-from nn.parameters import Block, Owner, Path, Search, as_block, flatten, spell
+from nn.parameters import Block, Owner, Path, Search, as_block, flatten, looks_like_a_module, spell
 
 
 class Group(NamedTuple):
@@ -44,7 +44,7 @@ def name_of(path: Path) -> str:
 def _blocks_of(name: str, model: Any) -> dict[Path, Block]:
     if hasattr(model, "__dict__") and not isinstance(model, (Owner, Mapping)):  # a plain class
         model = SimpleNamespace(**vars(model))
-    return {(name, *path): block for path, block in Search(model).blocks.items()}
+    return {(name, *path): block for path, block in Search(model, lookalikes=True).blocks.items()}
 
 
 def _blocks_in(variables: dict[str, Any]) -> dict[Path, Block]:
@@ -63,7 +63,7 @@ def _may_be_a_model(thing: Any) -> bool:
     while isinstance(thing, (list, tuple, dict)) and thing:
         thing = next(iter(thing.values() if isinstance(thing, dict) else thing))
     thing = getattr(thing, "__wrapped__", thing)
-    return isinstance(thing, Owner) or as_block(thing) is not None
+    return looks_like_a_module(thing) or as_block(thing) is not None
 
 
 def _better_named(

@@ -55,6 +55,7 @@ def test_a_dead_layer(style, sizes, seed):
         bias.data = -20.0
     report = problem.diagnose()
     assert report.findings[0].startswith(f"{problem.names[layer]} is dead: {sizes[layer + 1]} of")
+    assert len(report.findings) == 1  # the layers after it are not to blame
     row = next(row for row in report.layers if row.name == problem.names[layer])
     assert (row.closed, row.dead, row.unreached) == (1, sizes[layer + 1], row.parameters)
 
@@ -276,6 +277,31 @@ def test_layers_have_the_users_names_however_the_model_is_passed():
     expected = [("hidden", "tanh"), ("bias", None), ("out", None), ("table", None)]
     for model in [hidden, bias, out, table], flat, predict, jit(predict):
         assert [(x.name, x.activation) for x in nn.diagnose(model, loss).layers] == expected
+
+
+def test_classes_that_are_no_modules():
+    class Unit:
+        def __init__(self):
+            self.w, self.b = engine.values([random.random(), random.random()]), Value(-9.0)
+
+        def __call__(self, x):
+            self.out = relu(sum((w * xi for w, xi in zip(self.w, x)), self.b))
+            return self.out
+
+        def parameters(self):
+            return [*self.w, self.b]
+
+    class Mine:
+        def __init__(self):
+            self.hidden, self.last = [Unit(), Unit()], Unit()
+            self.last.b.data = 1.0
+
+        def __call__(self, x):
+            return self.last([unit(x) for unit in self.hidden])
+
+    mine = Mine()
+    report = nn.diagnose(mine, nn.mse([mine([0, 1]), mine([1, 0])], [3, 4]))
+    assert said(report, "mine.hidden is dead: 2 of its 2 units")
 
 
 def test_one_flat_list_is_cut_into_its_layers():
