@@ -65,6 +65,9 @@ class Run(Protocol):
         reads nothing that a step changes.
         """
 
+    def forget_rates(self) -> None:
+        """Drop the rates beyond the next step's, so that the schedule is asked for them again."""
+
     def rows(self, steps: int) -> Sequence[int]:
         """The row numbers of the next batches, end to end. Asking does not use them up."""
 

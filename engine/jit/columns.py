@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.jit.standins import refusal
 from engine.op import Real
 from engine.rows import as_argument, as_column
 
@@ -36,10 +37,24 @@ class Columns:
         def stand_in(model: Any, kind: type) -> Real:
             if np.ndim(model) == 0:
                 return make(next(places), kind)
+            if isinstance(model, np.ndarray):
+                row = like(model, [stand_in(part, model.dtype.type) for part in model])
+                return row if model.dtype.kind == "f" else row.view(WholeNumbers)
             return like(model, [stand_in(part, kind) for part in model])
 
         kinds = (_KINDS[array.dtype.kind] for array in self._arrays)
         return list(map(stand_in, self.row(0), kinds))
+
+
+class WholeNumbers(np.ndarray[Any, Any]):
+    """Stands for a NumPy row of integers, and for the arrays that are made from it."""
+
+    __setitem__ = fill = refusal(
+        "NumPy would round what is written into an array of integers. Make the column floats"
+    )
+
+    def __array_wrap__(self, array: Any, *how: Any) -> Any:
+        return array.view(WholeNumbers) if array.ndim else array[()]
 
 
 def like(model: Any, parts: list[Real]) -> Any:

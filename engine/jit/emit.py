@@ -89,6 +89,18 @@ class Register:
         function = module.globals.get(name) or ir.Function(module, signature, name)
         return self.code.call(function, self, *map(self.like, others))
 
+    def lane_by_lane(self, name: str) -> Register:
+        """A function of the C library."""
+        module, result = self.code.module, self
+        signature = ir.FunctionType(FLOAT, [FLOAT])
+        function = module.globals.get(name) or ir.Function(module, signature, name)
+        if self.lanes == 1:
+            return self.code.call(function, self)
+        for place in range(self.lanes):
+            number = self.code.call(function, self.lane(place))
+            result = self._new("insert_element", result.ir, number.ir, _INT32(place))
+        return result
+
     # The rest are for pointers. Offsets count bytes.
 
     def at(self, offset: Register | int) -> Register:

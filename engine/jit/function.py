@@ -14,7 +14,7 @@ from engine.jit.driver import Training
 from engine.jit.machine import Machine, Options
 from engine.jit.record import Tape, record
 from engine.jit.runner import Floats, Rows, Runner
-from engine.jit.symbols import JitError
+from engine.jit.standins import JitError
 from engine.jit.trainer import Trainer
 from engine.op import UNDEFINED, Op, Real
 from engine.support.groups import group

@@ -2,13 +2,10 @@
 
 import ctypes
 import functools
-import weakref
-from threading import Lock
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 import numpy as np
-from llvmlite.binding.newpassmanagers import NewPassManager
 
 from engine.jit.driver import JOB_TYPES, RUN_TYPES, Training, emit_module
 from engine.jit.emit import FLOAT, INT
@@ -16,9 +13,10 @@ from engine.jit.fuse import Fused
 from engine.jit.lower import lower
 from engine.jit.plan import Plan, Shape
 from engine.jit.record import Tape
+from engine.jit.running.llvm import Processor as llvm_processor
+from engine.jit.running.llvm import compile_source
 
 _SMALL = 700  # below this cost, calls and loops would outweigh the work, so they are unrolled
-_lock = Lock()
 
 
 class Processor(NamedTuple):
@@ -65,37 +63,10 @@ class Machine:
         self.places = np.array([self.plan.places.get(key, -1) for key in keys], np.int64)
         small = self.plan.cost < _SMALL
         source = str(emit_module(self.plan, options.mean, options.training, small))
-        with _lock:
-            context = llvm.create_context()  # its own, as a context keeps every constant it sees
-            self._engine = _compile(source, context, options.processor, small)
-        weakref.finalize(self, _free, self._engine, context).atexit = False
+        self._engine = compile_source(source, llvm_processor(*options.processor))
         self.run, self.assist = self._entry("run", RUN_TYPES), self._entry("assist", JOB_TYPES)
 
     def _entry(self, name: str, types: list[Any]) -> Any:
         known: dict[Any, Any] = {INT: ctypes.c_int64, FLOAT: ctypes.c_double}
         kinds = [known.get(kind, ctypes.c_void_p) for kind in types]
         return ctypes.CFUNCTYPE(ctypes.c_int64, *kinds)(self._engine.get_function_address(name))
-
-
-def _compile(source: str, context: Any, processor: Processor, unroll: bool) -> Any:
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    machine = target.create_target_machine(processor.name, processor.features, opt=2, jit=True)
-    module = llvm.parse_assembly(source, context)
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.loop_vectorization = tuning.slp_vectorization = False  # the IR has its vectors
-    tuning.loop_unrolling = unroll
-    builder = llvm.create_pass_builder(machine, tuning)
-    passes = builder.getModulePassManager()
-    passes.run(module, builder)
-    NewPassManager._dispose(passes)  # llvmlite's close() skips this, and leaks 100 kB each time
-    passes.detach()
-    engine = llvm.create_mcjit_compiler(module, machine)
-    engine.finalize_object()
-    return engine
-
-
-def _free(engine: Any, context: Any) -> None:
-    """In this order, which the cycle collector would not keep to."""
-    engine.close()
-    context.close()

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from engine import ops
 from engine.jit.columns import Columns, like
-from engine.jit.randomness import generator_states
-from engine.jit.symbols import JitError, Symbol, Unreadable, refusals_stand, refuse
+from engine.jit.recording.snapshot import Snapshot
+from engine.jit.recording.watch import watching
+from engine.jit.standins import JitError, Unreadable, refusals_stand, refuse
+from engine.jit.symbols import Symbol
 from engine.jit.terms import fingerprint
 from engine.op import Op, Real
 from engine.support.numbers import as_number
@@ -67,13 +68,16 @@ class Tape:
                 raise TypeError("expected a real number, got a Value. Use the Value as it is")
             return self.ref(data)
         self.inputs.append(value)
-        self._held.append(data)
+        self._held.append(data if value not in (self._moving or ()) else None)
         self._refs[value] = -len(self.inputs)
         return -len(self.inputs)
 
     def close(self) -> None:
         self.open = False
-        if any(value.data is not data for value, data in zip(self._refs, self._held)):
+        if any(
+            data is not None and value.data is not data
+            for value, data in zip(self._refs, self._held)
+        ):
             refuse("the function changes the .data of a Value that it has used. Make a new Value")
 
     def record(self, op: Op | str, operands: Sequence[Real]) -> Symbol:
@@ -82,8 +86,15 @@ class Tape:
             refs = [self.ref(operands[0]), self.add("literal", float(operands[1]))]
         else:
             refs = list(map(self.ref, operands))
+        of_numpy = any(isinstance(x, np.generic) for x in operands)
         if isinstance(op, str):
-            return Symbol(self, self.add(op, *refs), bool)
+            return Symbol(self, self.add(op, *refs), np.bool_ if of_numpy else bool)
+        if (
+            op in (ops.ADD, ops.SUB)
+            and of_numpy
+            and all(isinstance(x, (bool, np.bool_)) for x in operands)
+        ):
+            refuse("NumPy does not count comparisons with + or -. Write 1 * (a > b) for each")
         if not isinstance(op, ops.Builtin) and op not in self.user_ops:
             self.user_ops[op] = fingerprint(op, len(operands))
         return Symbol(self, self.add(op, *refs), _kind(operands))
@@ -130,29 +141,37 @@ class Tape:
 
 
 def _kind(operands: Sequence[Real]) -> type:
-    return Value if any(isinstance(operand, Value) for operand in operands) else float
+    if any(isinstance(operand, Value) for operand in operands):
+        return Value
+    return np.float64 if any(isinstance(operand, np.generic) for operand in operands) else float
 
 
 def record(
     function: Callable[..., Real], columns: Columns, parameters: Sequence[Value] | None = None
 ) -> Tape:
     """The tape of `function` on a row of `columns`. `parameters` are Values that are to move."""
-    states, moving = generator_states(function), None if parameters is None else set(parameters)
+    moving = None if parameters is None else set(parameters)
+    before = Snapshot(function, moving=moving or ())
     first, second = Tape(moving), Tape(moving)
-    with _standing_in(parameters or ()) as stand_ins:
+    with before.undoing():
         for tape in first, second:
-            for stand_in, parameter in zip(stand_ins, parameters or ()):
-                stand_in.tape, stand_in.source = tape, parameter
-            _run(function, columns, tape)
+            with watching(parameters or (), lambda value: Symbol(tape, value, float)):  # noqa: B023
+                _run(function, columns, tape)
+            if before.changed_a_value():
+                raise JitError("jit: the function changes the .data of a Value. Make a new Value")
+        _refuse_if_random(function, first, second, before)
+    return first
+
+
+def _refuse_if_random(function: object, first: Tape, second: Tape, before: Snapshot) -> None:
     same = first.shape() == second.shape() and first.numbers() == second.numbers()
-    if not same or generator_states(function) != states:
+    if not same or before.drew_random_numbers():
         code = getattr(function, "__code__", None)
         place = f"\n  {code.co_filename}, line {code.co_firstlineno}" if code else ""
         raise JitError(
             "jit: the function draws random numbers, or does something else at each call, and "
             f"compiled code would repeat one call. Draw them first, as a column of the data{place}"
         )
-    return first
 
 
 def _run(function: Callable[..., Real], columns: Columns, tape: Tape) -> None:
@@ -164,21 +183,3 @@ def _run(function: Callable[..., Real], columns: Columns, tape: Tape) -> None:
     else:
         tape.returned, tape.results = _kind([result]), [tape.ref(result)]
     tape.close()
-
-
-@contextmanager
-def _standing_in(parameters: Sequence[Any]) -> Iterator[list[Symbol]]:
-    """Give the parameters stand-ins for numbers, so that no use of one is frozen."""
-    weights, gradients = [p.data for p in parameters], [p.grad for p in parameters]
-    stand_ins, unreadable = [Symbol(None, p, float) for p in parameters], Unreadable()
-    try:
-        for parameter, stand_in in zip(parameters, stand_ins):
-            parameter.data, parameter.grad = stand_in, unreadable
-        yield stand_ins
-        if any(
-            p.data is not own or p.grad is not unreadable for p, own in zip(parameters, stand_ins)
-        ):
-            refuse("the function changes a parameter. Leave that to the optimiser")
-    finally:
-        for parameter, weight, gradient in zip(parameters, weights, gradients):
-            parameter.data, parameter.grad = weight, gradient

@@ -1,8 +1,7 @@
 """Running machine code: its memory, its arguments and its threads."""
 
-import os
 from collections.abc import Sequence
-from threading import Thread
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from engine.jit.columns import Columns
 from engine.jit.driver import STOP, Job
 from engine.jit.machine import Machine
+from engine.jit.running.threads import helpers
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.int64]
@@ -26,7 +26,7 @@ class Runner:
 
     def __init__(self, machine: Machine, columns: Columns, threads: int | None) -> None:
         self.machine, self.plan, self.table = machine, machine.plan, columns.table
-        self.threads = min(threads or _MOST_SHARDS, available_cores())
+        self.threads = threads or _MOST_SHARDS
         self.weights = self.gradient = zeros(self.plan.size)
         self.weights[list(self.plan.literals.values())] = list(self.plan.literals)
         self._work: list[Floats] = []
@@ -54,7 +54,11 @@ class Runner:
     ) -> int:
         """Take `steps` on `rows` rows each, and return how many of them were finite."""
         plan, shards = self.plan, self._shards(rows)
-        threads = min(self.threads, shards) if steps * self.cost(rows) > _THREAD_COST else 1
+        threads = (
+            min(self.threads, shards, 1 + helpers.allowed())
+            if steps * self.cost(rows) > _THREAD_COST
+            else 1
+        )
         while len(self._work) < threads:
             self._work.append(work := zeros(plan.work_size))
             for offset, number in plan.filled.items():
@@ -69,26 +73,16 @@ class Runner:
         def assist(work: Floats, *keep_alive: object) -> None:
             self.machine.assist(*job._replace(work=_address(work)))
 
-        helpers = [Thread(target=assist, args=(work, arrays)) for work in self._work[1:threads]]
-        try:
-            for helper in helpers:
-                helper.start()
+        jobs = [partial(assist, work, arrays) for work in self._work[1:threads]]
+        with helpers.working(jobs, lambda: counters.put(STOP // 8, 1)):
             own = job._replace(work=_address(self._work[0]))
             return int(self.machine.run(*own, steps, *map(_address, training)))
-        finally:
-            counters[STOP // 8] = 1
-            for helper in filter(Thread.is_alive, helpers):
-                helper.join()
 
     def _shards(self, rows: int) -> int:
         """A power of two that depends on the work alone, so that the order of sums does too."""
         blocks = -(-rows // self.plan.shape.rows)
         worth = blocks * self.plan.cost // (_SHARD_COST + 2 * self.plan.moving)
         return 1 << (max(min(worth, blocks, _MOST_SHARDS), 1).bit_length() - 1)
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def zeros(size: int) -> Floats:

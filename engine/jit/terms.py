@@ -8,7 +8,8 @@ from math import nan
 from typing import Any, NamedTuple
 
 from engine import ops
-from engine.jit.symbols import Symbol, Traced, refuse
+from engine.jit.standins import Unknown, refuse
+from engine.jit.symbols import Symbol
 from engine.op import UNDEFINED, Op, Real
 from engine.support.numbers import as_number
 
@@ -16,16 +17,17 @@ from engine.support.numbers import as_number
 PRIMITIVES = (
     "+", "-", "*", "/", "**", "neg", "abs", "sqrt", "floor", "exp", "log", "tanh", "sin", "cos",
     "maximum", "minimum", "<", "<=", "==", "!=", "select",
+    "tan", "atan", "log1p", "erf",
 )  # fmt: skip
 COMPARISONS = ("<", "<=", "==", "!=")
 # Where eager code raises an error, these give infinity or NaN.
-_CAN_FAIL = ("/", "**", "sqrt", "exp", "log", "sin", "cos")
+_CAN_FAIL = ("/", "**", "sqrt", "exp", "log", "sin", "cos", "tan", "log1p")
 _MOST_PATHS = 64
 
 Node = tuple[Any, ...]  # a primitive and the numbers of earlier nodes, or a source and its key
 
 
-class Term(Traced):
+class Term(Unknown):
     """Stands for node `id` of a graph, while a rule is traced."""
 
     __slots__ = ("graph", "id")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from math import inf, nan
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +12,10 @@ from engine import ops
 from engine.backprop import nodes
 from engine.jit.columns import Columns
 from engine.jit.driver import Training, Watch
-from engine.jit.randomness import generator_states
 from engine.jit.record import Tape, record
+from engine.jit.recording.optimizer import Rates, replaced, trace_update
 from engine.jit.runner import zeros
-from engine.jit.symbols import Unreadable
+from engine.jit.standins import UNREADABLE
 from engine.jit.terms import Formula, trace
 from engine.loop import PATIENCE, LossCheck, Run, blew_up, count_calm
 from engine.op import Real
@@ -35,14 +34,14 @@ class Trainer:
     def __init__(self, jitted: Jitted, run: Run) -> None:
         self.jitted, self.run, self.table = jitted, run, Columns(run.columns)
         self.rows = run.batch_size
-        self.burst = 0
+        self.burst, self.rates = 0, Rates(run, [jitted.function, run.optimizer])
         # An optimiser that is more than arithmetic takes its steps in Python.
-        if run.follows_rule and run.clip is None and (update := _trace_rule(run.optimizer)):
+        if run.follows_rule and run.clip is None and (update := trace_update(run.optimizer)):
             self._compile(run.optimizer, update)
 
     def _compile(self, optimizer: Any, update: Formula) -> None:
         check, started = LossCheck(self.jitted.function, optimizer.params), next_serial()
-        with _replaced(optimizer, steps=Unreadable()):
+        with replaced(optimizer, steps=UNREADABLE):
             tape = record(self.jitted.function, self.table, optimizer.params)
         if tape.returned is float:
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
@@ -66,7 +65,9 @@ class Trainer:
 
     def advance(self) -> bool:
         run, optimizer, done = self.run, self.run.optimizer, len(self.run.losses)
-        rates = np.array(run.rates(min(self.burst, run.steps_ahead())), np.float64)
+        if not self.burst or not run.rates(1):
+            return False
+        rates = np.array(self.rates.ahead(min(self.burst, run.steps_ahead())), np.float64)
         if not (steps := len(rates)):
             return False
         runner = self.runner
@@ -105,29 +106,3 @@ def _reached(tape: Tape) -> list[Any]:
         if ref in refs and (op == "take" or not isinstance(op, str) and op is not ops.DETACH):
             refs.update(operands)
     return [tape.inputs[~ref] for ref in refs if ref < 0]
-
-
-def _trace_rule(optimizer: Any) -> Formula | None:
-    """The optimiser's update, or None if it is not the same arithmetic at every step."""
-
-    def update(rate: Real, step: Real, *numbers: Real) -> Any:
-        with _replaced(optimizer, lr=rate, steps=step - 1):  # as they are during step()
-            return optimizer.rule(rate, step)(*numbers)
-
-    optimizer.rule(optimizer.lr, optimizer.steps + 1)  # which may set up its state
-    states = generator_states(optimizer)
-    with suppress(TypeError):
-        first, second = (trace(update, 4 + len(optimizer.state)) for _ in range(2))
-        if first == second and generator_states(optimizer) == states:
-            return first
-    return None
-
-
-@contextmanager
-def _replaced(thing: object, **attributes: object) -> Iterator[None]:
-    saved = {name: getattr(thing, name) for name in attributes}
-    try:
-        vars(thing).update(attributes)
-        yield
-    finally:
-        vars(thing).update(saved)

@@ -101,6 +101,10 @@ def _intrinsic(name: str) -> Callable[..., Register]:
     return lambda x, *others: x.intrinsic(name, *others)
 
 
+def _from_c(name: str) -> Callable[..., Register]:
+    return lambda x: x.lane_by_lane(name)
+
+
 EMITTERS: dict[str, Callable[..., Register]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -122,6 +126,7 @@ EMITTERS: dict[str, Callable[..., Register]] = {
     "<=": operator.le,
     "==": operator.eq,
     "!=": operator.ne,
+    **{name: _from_c(name) for name in ("tan", "atan", "log1p", "erf")},
     "select": lambda condition, x, y: (condition != 0).select(x, y),
 }
 

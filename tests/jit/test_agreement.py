@@ -187,7 +187,7 @@ def test_changes_are_seen_and_code_is_reused(monkeypatch):
 
 def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
     monkeypatch.setattr(runner, "_THREAD_COST", 0)
-    monkeypatch.setattr(runner, "available_cores", lambda: 3)
+    monkeypatch.setattr(runner.helpers, "allowed", lambda: 2)
     x, results = np.random.default_rng(0).normal(size=(701, 2)), []
     for threads in 1, 2, 3:
         model = nn.MLP(2, [16, 16, 1], rng=random.Random(0))

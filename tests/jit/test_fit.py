@@ -157,3 +157,63 @@ def test_ctrl_c_leaves_a_whole_step():
         threading.Timer(0.2, _thread.interrupt_main).start()
         nn.fit(loss, optimizer, ([1] * 500,), 10**12)
     assert [p.data for p in params] == close([-optimizer.steps] * 3)
+
+
+class ClipsInItsRule(nn.Optimizer):
+    def rule(self, lr, step):
+        scale = engine.minimum(1, 0.05 / engine.sqrt(sum(p.grad**2 for p in self.params) + 1e-9))
+        return lambda w, gradient: (w - lr * scale * gradient,)
+
+
+class Counting(nn.Optimizer):
+    k = 1.0
+
+    def rule(self, lr, step):
+        self.k *= 0.9
+        return lambda w, gradient: (w - lr * self.k * gradient,)
+
+
+class ReadsItsState(nn.SGD):
+    def rule(self, lr, step):
+        return super().rule(lr / (1 + abs(self.state[0][0])), step)
+
+
+@pytest.mark.parametrize("kind", [ClipsInItsRule, Counting, ReadsItsState])
+def test_a_rule_that_is_more_than_arithmetic(kind):
+    both_ways(squares, lambda params: kind(params, 0.1, *[0.9] * (kind is ReadsItsState)))
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        lambda optimizer, step: 0.2 / (1 + optimizer.steps),
+        lambda optimizer, step: 0.1 * abs(optimizer.params[0].data),
+        lambda optimizer, step: 0.1 if step < 5 else abs(optimizer.params[0].grad),
+        lambda optimizer, step: 0.1 / (1 + abs(optimizer.state[0][0])),
+    ],
+)
+def test_a_schedule_that_reads_what_the_steps_change(rate):
+    made = []
+
+    def make_optimizer(params):
+        made.append(nn.SGD(params, 0.1, 0.5))
+        return made[-1]
+
+    both_ways(squares, make_optimizer, schedule=lambda step: rate(made[-1], step))
+
+
+@pytest.mark.parametrize("power", [lambda p: p**2, lambda p: 2**p, lambda p: (p * p + 1) ** p])
+def test_powers_of_parameters(power):
+    def make_loss(model):
+        weights = np.array(model.parameters())
+        return lambda x, y: model(x) ** 2 + 0.01 * power(weights).mean() + power(model.unused)
+
+    both_ways(make_loss)
+
+
+@pytest.mark.parametrize("kind", [nn.SGD, nn.Adam])
+def test_the_compiled_loop_really_runs(kind, monkeypatch):
+    monkeypatch.setattr(nn.training.Run, "step", lambda *_: pytest.fail("a step in Python"))
+    w = Value(1.0)
+    nn.fit(jit(lambda x: (w - x) ** 2), kind([w], 0.1), ([2, 4],), 300)
+    assert w.data == pytest.approx(3, abs=1e-3)

@@ -189,3 +189,35 @@ def test_a_closed_gate_also_shields_what_was_computed_once_for_all_rows():
     assert_same_mean(lambda x: (w.sqrt() * x - 1).relu() + w, [w], [1, 2])
     with pytest.raises(ArithmeticError, match=r"sqrt\(0\)"):
         jit(lambda x: w.sqrt() * x).mean([0, 0]).backward()
+
+
+def fills_in(x):
+    halves = np.zeros_like(x)
+    halves[0] = x[0] / 2
+    return halves[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "cure"),
+    [
+        (lambda x: (x[0] > 0) + (x[1] > 0), r"1 \* \(a > b\)"),
+        (lambda x: (x[0] * 2 > 0) + (x.sum() > 0), r"1 \* \(a > b\)"),
+        (fills_in, "Make the column floats"),
+        (lambda x: engine.values(np.ones((4, 2)))[x[0]][0], "engine.take"),
+        (lambda x: engine.values(np.ones((4, 2)))[x[0], 1], "engine.take"),
+    ],
+)
+def test_where_numpy_would_do_something_else(function, cure):
+    with pytest.raises(TypeError, match=cure):
+        jit(function).map(np.array([[1, 3]]))
+
+
+def test_comparisons_that_numpy_does_count():
+    function = jit(lambda x: [1 * (x[0] > 0) + (x[1] > 0), sum(a > 0 for a in x), x.sum()])
+    assert function.map(np.array([[1, 3], [-1, 3]])).tolist() == [[2, 2, 4], [1, 1, 2]]
+    assert jit(lambda x: (x[0] > 0) + (x[1] > 0)).map([[1, 3]]).tolist() == [2]
+
+
+def test_a_sum_that_is_exactly_0_closes_the_same_gate():
+    w = engine.values([0.1, 0.2, -0.1, -0.2])
+    assert_same_mean(lambda x: engine.dot(x, w).relu(), w, [[1] * 4])

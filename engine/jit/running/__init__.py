@@ -1,0 +1,1 @@
+"""Running: turn LLVM IR into machine code, and call it."""
