@@ -49,7 +49,10 @@ class Search:
         self._ask_modules, self._lookalikes = ask_modules, lookalikes
         self._seen: dict[int, object] = {}  # holding each object keeps its id from being reused
         self._computed: dict[Value, Path] = {}
+        self._kept: list[Path] = []
         self._visit(model, (), kept=False)
+        if self._kept:
+            self._drop_kept_copies()
         if self._computed:
             self._refuse_computed_weights()
 
@@ -59,6 +62,8 @@ class Search:
             self._enter(thing, self._parts_of_module(thing, path), path, kept)
         elif (block := as_block(thing)) is not None:
             self.blocks[path] = block
+            if kept:
+                self._kept.append(path)
         elif isinstance(thing, Value):
             if not kept:
                 self._computed.setdefault(thing, path)
@@ -75,10 +80,11 @@ class Search:
         self._seen[id(thing)] = thing
         stored = vars(thing).get(SET_IN_A_CALL, ()) if isinstance(thing, Owner) else ()
         for step, part in parts:
-            if type(part) is Value:  # the commonest part, so spare it a call
+            is_kept = kept or step in stored
+            if type(part) is Value and not is_kept:  # the commonest part, so spare it a call
                 self.blocks[*path, step] = part
             elif not isinstance(part, _NO_PARAMETERS):
-                self._visit(part, (*path, step), kept or step in stored)
+                self._visit(part, (*path, step), is_kept)
 
     def _parts_of_module(self, module: Owner, path: Path) -> Parts:
         is_top = not path  # if it has a `parameters` of its own, that has called ours by super()
@@ -92,6 +98,14 @@ class Search:
             yield from vars(module).items()
             found = set(flatten(self.blocks.values()))
         yield "parameters", [p for p in module.parameters() if p not in found]
+
+    def _drop_kept_copies(self) -> None:
+        """A call may keep weights that have a place of their own, such as a row of an embedding."""
+        kept = set(self._kept)
+        others = set(flatten(block for path, block in self.blocks.items() if path not in kept))
+        for path in kept:
+            if others.issuperset(flatten(self.blocks[path])):
+                del self.blocks[path]
 
     def _refuse_computed_weights(self) -> None:
         """Tell an activation, which is passed over, from a weight that would never be trained.

@@ -69,6 +69,14 @@ def test_activations_are_passed_over(clone):
     assert model.parameters() == model.layer.parameters()
 
 
+def test_a_row_kept_from_a_call_is_not_saved_twice():
+    model = nn.Module()
+    model.body, model.table = Remembering(), nn.Embedding(3, 2)
+    state = model.state_dict()
+    model.body(model.table[1])
+    assert model.state_dict() == state
+
+
 def test_the_state_has_plain_names_and_numbers():
     model = nn.MLP(2, [1])
     first, second, _ = data_of(model.parameters())
