@@ -58,10 +58,13 @@ class Alphabet:
         """The same counts by the symbols' numbers, in order."""
         return dict(sorted(((self.index(a), self.index(b)), n) for (a, b), n in counts.items()))
 
+    def name_of(self, index: int, boundary: str = "end") -> str:
+        """The symbol with this number, written so that it can be seen."""
+        return self.symbols[index].replace(" ", "␣") if index else boundary
+
     def show(self, pair: Pair) -> str:
         """A pair as text, such as "start→a"."""
-        first, second = (self.symbols[index].replace(" ", "␣") for index in pair)
-        return f"{first if pair[0] else 'start'}→{second if pair[1] else 'end'}"
+        return f"{self.name_of(pair[0], 'start')}→{self.name_of(pair[1])}"
 
 
 def letters_in(names: list[str]) -> list[str]:

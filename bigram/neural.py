@@ -1,6 +1,7 @@
 """The neural model: one-hot in, one neuron per symbol, softmax out."""
 
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -19,8 +20,12 @@ from engine.op import Real
 from nn.optimizers import in_range
 
 MAX_SYMBOLS = 1000  # a million weights
+REACH = 15  # Adam's rates add up to at least this, which is how far a weight can travel
 SLOWEST_RATE = 0.002  # Adam's rate shrinks no further, so that a long run still moves
 CLOSE_ENOUGH = 1e-3  # how near to the floor a converged loss is
+
+Logits = dict[int, dict[int, Value]]  # as logits[previous][following]
+UNSEEN = -1  # as `following`: all the symbols that never follow, taken together
 
 
 class Training(NamedTuple):
@@ -67,44 +72,41 @@ class NeuralModel(Model, nn.Module):
                 weight.data = float(number)
         return model
 
+    def pair_loss(self, previous: int, following: int) -> Real:
+        """The loss of one pair, given by its symbols' numbers, as a Value made from its logits."""
+        return self._spelled_out(self.logits(previous), (previous, following))
+
     def literal_loss(self, names: Iterable[str]) -> Real:
         """The loss as a Value, spelled out pair by pair. This is the form to step through."""
         losses = []
         for name in clean(names):
-            for previous, following in self.alphabet.pairs(name):
-                pair = self.alphabet.show((previous, following))
-                with group(pair):
-                    logits = self.layer(nn.one_hot(previous, len(self.alphabet)))
-                    with group("exp"):
-                        weights = [logit.exp() for logit in logits]
-                    total = engine.sum(weights)
-                    probability = weights[following] / total
-                    loss = -probability.log()
-                total.label, probability.label, loss.label = "total", "p", f"loss({pair})"
-                for symbol, logit, weight in zip(["end", *self.alphabet.letters], logits, weights):
-                    logit.label, weight.label = f"logit[{symbol}]", f"exp[{symbol}]"
-                losses.append(loss)
+            for pair in self.alphabet.pairs(name):
+                with group(self.alphabet.show(pair)):
+                    logits = self.layer(nn.one_hot(pair[0], len(self.alphabet)))
+                    losses.append(self._spelled_out(logits, pair))
         return engine.mean(losses)
+
+    def _spelled_out(self, logits: list[Value], pair: Pair) -> Real:
+        """Softmax and then -log, one op at a time, with each node named."""
+        with group("exp"):
+            exps = [logit.exp() for logit in logits]
+        total = engine.sum(exps)
+        probability = exps[pair[1]] / total
+        log = probability.log()
+        loss = -log
+        for symbol, (logit, exp) in enumerate(zip(logits, exps)):
+            letter = self.alphabet.name_of(symbol)
+            logit.label, exp.label = f"logit[{letter}]", f"exp[{letter}]"
+        total.label, probability.label, log.label = "total", "p", "log_p"
+        loss.label = f"loss({self.alphabet.show(pair)})"
+        return loss
 
     def weighted_loss(self, names: Iterable[str] | None = None) -> Real:
         """The same Value with each distinct pair once, weighted by its count. Far cheaper."""
-        return self._weighted(self.counts_of(names), self.logits)()
-
-    def _weighted(
-        self, counts: dict[Pair, int], logits_after: Callable[[int], list[Value]]
-    ) -> Callable[[], Real]:
-        # A pair's loss is logsumexp(its row) - its own logit, and a row serves many pairs.
-        pairs = sum(counts.values())
-        shares = [count / pairs for count in counts.values()]
-        own_logits = [self.layer.neurons[following].w[previous] for previous, following in counts]
-        row_shares: dict[int, float] = {}
-        for (previous, _), share in zip(counts, shares):
-            row_shares[previous] = row_shares.get(previous, 0.0) + share
-        rows = [logits_after(previous) for previous in row_shares]
-        return lambda: (
-            engine.dot(row_shares.values(), map(engine.logsumexp, rows))
-            - engine.dot(shares, own_logits)
-        )
+        counts = self.counts_of(names)
+        used = {previous for previous, _ in counts}
+        rows = {previous: dict(enumerate(self.logits(previous))) for previous in used}
+        return _weighted(counts, rows)()
 
     def train(
         self,
@@ -118,9 +120,9 @@ class NeuralModel(Model, nn.Module):
         if optimizer not in ("adam", "gd"):
             raise ValueError(f'the optimizer is "adam" or "gd", not {optimizer!r}')
         penalty = in_range("l2", l2) / len(self.alphabet) ** 2
-        with self._rows_to_train(pooled=optimizer == "adam" and not l2) as rows:
-            weights = [weight for row in rows for weight in row]
-            data_loss = self._weighted(self.tally.counts, rows.__getitem__)
+        with self._logits_to_train(pooled=optimizer == "adam" and not l2) as rows:
+            weights = [weight for row in rows.values() for weight in row.values()]
+            data_loss = _weighted(self.tally.counts, rows)
 
             def loss() -> Real:
                 return data_loss() + penalty * engine.dot(weights, weights) if l2 else data_loss()
@@ -128,9 +130,9 @@ class NeuralModel(Model, nn.Module):
             if optimizer == "adam":
                 # Short memories let the weights of unseen pairs keep falling at full speed, and a
                 # shrinking rate lets the others settle.
-                rate = 1.0 if lr is None else lr
-                rule: nn.Optimizer = nn.Adam(weights, rate, betas=(0.7, 0.7), eps=1e-12)
-                decay, limit, tolerance = 0.95, 1000, 1e-5
+                rate = 1.5 if lr is None else lr
+                rule: nn.Optimizer = nn.Adam(weights, rate, betas=(0.6, 0.5), eps=1e-12)
+                decay, limit, tolerance = max(0.9, 1 - rate / REACH), 1000, 1e-5
             else:
                 # A row's curvature is at most half its share of the pairs, and the loss falls at
                 # any rate below 2 / curvature.
@@ -153,30 +155,48 @@ class NeuralModel(Model, nn.Module):
         return Training(losses, self.loss() - self.tally.floor() <= CLOSE_ENOUGH)
 
     @contextmanager
-    def _rows_to_train(self, pooled: bool) -> Iterator[list[list[Value]]]:
-        """The logits after each symbol. If `pooled`, one stands for all that never follow it.
+    def _logits_to_train(self, pooled: bool) -> Iterator[Logits]:
+        """A copy of the logits, whose changes go to the model afterwards.
 
         In a large alphabet most pairs never occur. Their logits count only through their
         logsumexp, so their gradients differ only in scale, which Adam ignores: it would move them
-        all by the same amount. We train that logsumexp, and move each by as much as it moved.
+        all by the same amount. If `pooled`, that logsumexp is one weight, in place of them all.
         """
-        rows, pools = [], []
+        rows: Logits = {}
+        copies = []
         for previous in range(len(self.alphabet)):
-            seen, unseen = list[Value](), list[Value]()
+            pools = defaultdict[int, list[Value]](list)
             for following, logit in enumerate(self.logits(previous)):
                 alone = not pooled or (previous, following) in self.tally.counts
-                (seen if alone else unseen).append(logit)
-            if unseen:
-                pool = Value(engine.logsumexp([logit.data for logit in unseen]))
-                pools.append((pool, pool.data, unseen))
-                seen.append(pool)
-            rows.append(seen)
+                pools[following if alone else UNSEEN].append(logit)
+            rows[previous] = {}
+            for following, pool in pools.items():
+                start = engine.logsumexp([logit.data for logit in pool])
+                rows[previous][following] = copy = Value(start)
+                copies.append((copy, start, pool))
         try:
             yield rows
-        finally:  # after Ctrl-C too, so that the model holds whole steps
-            for pool, start, unseen in pools:
-                for logit in unseen:
-                    logit.data += pool.data - start
+        finally:  # after Ctrl-C too, so that the model keeps the steps taken
+            for copy, start, pool in copies:
+                moved = 0.0 if copy.data == start else copy.data - start  # -inf stays -inf
+                for logit in pool:
+                    logit.data += moved
+
+
+def _weighted(counts: dict[Pair, int], rows: Logits) -> Callable[[], Real]:
+    """A function for the mean loss of pairs with these counts."""
+    # A pair's loss is logsumexp(its row) - its own logit, and a row serves many pairs.
+    pairs = sum(counts.values())
+    shares = [count / pairs for count in counts.values()]
+    own_logits = [rows[previous][following] for previous, following in counts]
+    row_shares = defaultdict[int, float](float)
+    for (previous, _), share in zip(counts, shares):
+        row_shares[previous] += share
+    used = [list(rows[previous].values()) for previous in row_shares]
+    return lambda: (
+        engine.dot(row_shares.values(), map(engine.logsumexp, used))
+        - engine.dot(shares, own_logits)
+    )
 
 
 @lru_cache(maxsize=128)  # by the numbers, so that it cannot outlive a change of the weights

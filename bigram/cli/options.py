@@ -38,7 +38,7 @@ def parser() -> _Parser:
     option("--model", choices=["neural", "counts"], default="neural", help="default: neural")
     option("--optimizer", choices=["adam", "gd"], help="default: adam")
     option("--steps", type=int, help="at most this many (default: 1,000 for adam, 10,000 for gd)")
-    option("--lr", type=float, help="learning rate (default: 1 for adam, from the data for gd)")
+    option("--lr", type=float, help="learning rate (default: 1.5 for adam, by the data for gd)")
     option("--l2", type=float, help="add this times the mean squared weight to the loss")
     option("--smoothing", type=float, help="add this to each count (default: 0; 1 with --holdout)")
     option("--holdout", type=float, metavar="FRACTION", help="test on this part of the names")

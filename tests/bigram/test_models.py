@@ -63,12 +63,17 @@ def test_adam_reaches_the_floor_on_any_list(names):
     assert 0 <= model.loss() - model.tally.floor() < 1e-3
 
 
+@pytest.mark.parametrize("lr", [0.05, 0.3, 5])
+def test_adam_reaches_the_floor_at_other_rates(lr):
+    assert NeuralModel(["emma", "liam", "noah"], seed=0).train(lr=lr).converged
+
+
 def test_pooling_unseen_pairs_takes_the_steps_of_plain_adam():
     names = ["emma", "liam", "noah", "olivia"]
     pooled, plain = (NeuralModel(names, seed=0, alphabet=Alphabet([*names, "z"])) for _ in "ab")
     losses = pooled.train(steps=6).losses
-    adam = nn.Adam(plain.parameters(), betas=(0.7, 0.7), eps=1e-12)
-    expected = nn.fit(plain.weighted_loss, adam, steps=6, schedule=lambda step: 0.95**step)
+    adam = nn.Adam(plain.parameters(), betas=(0.6, 0.5), eps=1e-12)
+    expected = nn.fit(plain.weighted_loss, adam, steps=6, schedule=lambda step: 1.5 * 0.9**step)
     assert losses == pytest.approx(expected, abs=1e-7)
     weights = [[weight.data for weight in model.parameters()] for model in (pooled, plain)]
     assert weights[0] == pytest.approx(weights[1], abs=1e-6)
