@@ -145,15 +145,15 @@ def _check_theirs(
     try:
         comparison = Comparison(problem)
     except Exception as crash:  # in their sweep: name the op at fault if we can
-        if error := verdict_on(engine, problem.call, None):
+        if error := verdict_on(engine, problem, None):
             raise error from crash
         raise
     failed = _add_rows(comparison, report, rng)
     if error := _unsteady(problem, REPEATS_BEFORE_BLAME if failed else 1):
         return error
     if no_slope := failed and _no_slope(failed):
-        return verdict_on(engine, problem.call, None) or no_slope
-    return verdict_on(engine, problem.call, failed)
+        return verdict_on(engine, problem, None) or no_slope
+    return verdict_on(engine, problem, failed)
 
 
 def _check_formula(problem: Problem, report: Report, rng: random.Random) -> GradientError | None:

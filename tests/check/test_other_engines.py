@@ -186,3 +186,47 @@ def test_parameters_that_f_never_reaches_are_refused():
     used, other = map(load("lecture").leaf, (1.0, 2.0))
     with pytest.raises(ValueError, match="another model"):
         gradcheck(lambda: used * used, wrt=[other])
+
+
+def test_an_op_that_hands_back_its_operand_is_right():
+    relu = "def relu(self): return self if self.data > 0 else Value(0.0)\n    def __neg__"
+    learner = load("lecture", ("def __neg__", relu))
+    assert gradcheck(lambda a: a.relu() + (-a).relu(), learner.leaf(1.0)).rows[0].backprop == 1
+    assert "relu" not in gradcheck(learner.Value).missing
+
+
+def test_a_subclass_that_adds_ops_to_an_engine():
+    base = load("lecture", ("type(other) != Value", "not isinstance(other, Value)")).Value
+
+    class More(base):
+        def __abs__(self):  # `a * 2` gives a Value of the base class, which has no abs
+            return self * math.copysign(1, self.data)
+
+    assert "abs" in [row.op for row in gradcheck(More).rows if row.passed]
+
+
+DOT = """@staticmethod
+    def dot(left, right):
+        total = Value(sum(x.data * y.data for x, y in zip(left, right)), [*left, *right])
+        def step():
+            for x, y in zip(left, right):
+                x.grad += y.data * total.grad
+                y.grad += x.data * total.grad
+        total._backward = step
+        return total
+    def __neg__"""
+
+
+@pytest.mark.parametrize(
+    "old, new, slip",
+    [("y.grad +=", "y.grad =", "overwrites"), ("y.data * total.grad", "y.data", "no upstream")],
+)
+def test_an_op_on_lists(old, new, slip):
+    def check(learner):
+        values = [learner.leaf(i / 7) for i in range(20)]
+        return gradcheck(lambda v: learner.Value.dot(v[:10], v[10:]), values)
+
+    assert len(check(load("lecture", ("def __neg__", DOT))).rows) == 20
+    with pytest.raises(AssertionError, match=r"dot\(\[a, b\], \[c, d\]\)") as caught:
+        check(load("lecture", ("def __neg__", DOT.replace(old, new))))
+    assert named(caught.value) == [("dot", slip)]

@@ -8,7 +8,7 @@ from types import FunctionType
 from engine.check.learners import lines
 from engine.check.learners.diagnosis import Diagnosis
 from engine.check.learners.engine import SPECIAL, Engine, agree
-from engine.check.learners.probes import Trial
+from engine.check.learners.trial import Trial, at
 from engine.check.learners.uses import VALUE, Point, Use, use_of
 from engine.check.results.errors import Fault, GradientError, Line
 from engine.check.results.table import Table
@@ -58,7 +58,7 @@ def report_card(kind: type) -> ReportCard:
     """Test every op of the class `kind`. Give the card, or raise a GradientError that holds it."""
     engine = Engine.of_class(kind)
     with engine.quiet():
-        trials = [Trial(engine, use, thorough=False) for use in _uses(engine)]
+        trials = [Trial(engine, use) for use in _uses(engine)]
         trials = [trial for trial in trials if not _is_absent(trial, trials)]
         if not trials:
             raise TypeError(f"{kind.__name__} has no op to check yet: start with __add__")
@@ -138,7 +138,7 @@ def _is_absent(trial: Trial, trials: list[Trial]) -> bool:
     use = trial.use
     if trial.points:
         return trial.is_detach()
-    if not trial.candidates or isinstance(_error_of(trial), NotImplementedError):
+    if not trial.domain or isinstance(_error_of(trial), (NotImplementedError, type(None))):
         return True
     if not use.is_operator and (
         not op_named(use.name) or use.method not in trial.engine.methods.values()
@@ -149,7 +149,7 @@ def _is_absent(trial: Trial, trials: list[Trial]) -> bool:
 
 def _error_of(trial: Trial) -> Exception | None:
     try:
-        trial.value(trial.candidates[0])
+        trial.value(trial.domain[0])
     except Exception as error:
         return error
     return None
@@ -160,10 +160,10 @@ def _wrong_value(trial: Trial) -> Fault | None:
     use, engine = trial.use, trial.engine
 
     def fault(point: Point, outcome: str, line: Line | None = None) -> Fault:
-        text = f"the value of {use.name!r} is wrong: `{use.write()}` {trial.at(point)} {outcome}."
+        text = f"the value of {use.name!r} is wrong: `{use.write()}` {at(point)} {outcome}."
         return Fault(use.name, "rule", text, line or lines.first_line(use.method))
 
-    for point in trial.candidates if use.op else ():
+    for point in trial.domain if use.op else ():
         try:
             result = use(*map(engine.leaf, point))
             if not engine.owns(result):

@@ -1,6 +1,6 @@
-"""Runs the probes in an order that lays each fault at the right door.
+"""Runs the probes in an order that puts each fault where it belongs.
 
-Every probe needs both an op and the sweep, so a failure alone cannot say which is wrong. Hence:
+Every probe needs both an op and the sweep, so one failure cannot say which of them is wrong. Hence:
 
 1. If no op works until we set the result's gradient ourselves, the sweep has no seed.
 2. A graph of one node has no order to get wrong, so there each op answers for itself.
@@ -9,21 +9,24 @@ Every probe needs both an op and the sweep, so a failure alone cannot say which 
 5. An op that is built from others is judged only if those, and the sweep, are right.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from engine.check.learners import lines, sweep
+from engine.check.learners import lines, probes, sweep
 from engine.check.learners.engine import Engine, agree
-from engine.check.learners.probes import Evidence, Trial
+from engine.check.learners.probes import Evidence
+from engine.check.learners.trial import Trial
 from engine.check.learners.uses import VALUE, Use, use_of
 from engine.check.results.errors import Fault, Line, Slip
 from engine.ops import OPS
 
 __tracebackhide__ = True
 
-ARITHMETIC = ("__add__", "__mul__", "__sub__", "__truediv__")
-HEADLINES = {
+Probe = Callable[[Trial], Evidence | None]
+
+HELPERS = ("__add__", "__mul__", "__sub__", "__truediv__")  # to build the longer graphs from
+HEADLINES: dict[Slip, str] = {
     "rule": "the rule of {} is wrong",
     "overwrites": "{} overwrites a gradient where it should add to it",
     "no upstream": "{} leaves out the upstream gradient",
@@ -34,101 +37,114 @@ class Diagnosis:
     """The `faults` of the sweep and of these uses. Other ops may help, but are never blamed."""
 
     def __init__(self, engine: Engine, uses: Sequence[Use], thorough: bool = False) -> None:
-        self.engine = engine
+        self.engine, self.thorough = engine, thorough
         helpers = [
             use_of(engine, name, method, (VALUE, VALUE))
-            for name in ARITHMETIC
+            for name in HELPERS
             if (method := engine.methods.get(name))
         ]
-        wanted = dict.fromkeys([*uses, *helpers]) if engine.can_probe else {}
-        trials = [Trial(engine, use, thorough) for use in wanted]
-        self.trials = {
-            trial.use: trial for trial in trials if trial.points and not trial.is_detach()
-        }
+        trials = [
+            Trial(engine, use) for use in dict.fromkeys([*uses, *helpers]) if engine.can_probe
+        ]
+        self.trials = {one.use: one for one in trials if one.points and not one.is_detach()}
         self.parts = {use: trial.parts() for use, trial in self.trials.items()}
         self.basic = [trial for use, trial in self.trials.items() if not self.parts[use]]
         self.evidence: dict[Use, list[Evidence]] = {}  # for each use that has been judged
         self.sweep_faults: list[Fault] = []
-        if self.basic and self._starts():
+        if self.basic and self._sweep_starts():
             self._judge_all()
         else:
             self.evidence.clear()
-        faults = [self._fault(use, one) for use in uses for one in self.evidence.get(use, ())]
-        firsts: dict[object, Fault] = {}
-        for fault in self.sweep_faults + faults:
-            firsts.setdefault((fault.op, fault.slip), fault)
-        self.faults = list(firsts.values())
+        firsts = {}  # an op may show the same slip in several forms
+        for use in uses:
+            for evidence in self.evidence.get(use, ()):
+                if (use.name, evidence.slip) not in firsts:
+                    firsts[use.name, evidence.slip] = self._fault(use, evidence)
+        self.faults = [*self.sweep_faults, *firsts.values()]
 
-    def _blame_sweep(self, slip: Slip, text: str, line: Line | None = None) -> None:
-        line = line or lines.first_line(self.engine.their_sweep)
-        self.sweep_faults.append(Fault(None, slip, text, line))
+    def faulty_part(self, use: Use) -> str | None:
+        """The name of an op that this use is built from, and that has a fault."""
+        faulty = {other.method for other, evidence in self.evidence.items() if evidence}
+        return next((part.name for part in self.parts.get(use, ()) if part.method in faulty), None)
 
-    def _starts(self) -> bool:
-        """Try each basic op alone. False if the sweep is too broken for any op to be judged."""
-        engine, example = self.engine, self.basic[0]
+    def _sweep_starts(self) -> bool:
+        """Steps 1 and 2. False if the sweep is too broken for any op to be judged."""
         if self._any_right_alone():
             return True
-        seed = None
+        engine, example, seed = self.engine, self.basic[0], None
         with suppress(Exception):
             result = example.use(*map(engine.leaf, example.points[0]))
             engine.sweep(result)
             seed = engine.gradient(result)
-        silent = not any(claim for trial in self.basic for *_, claim in trial.operands())
-        text = f"the sweep does not set the result's .{engine.gradient_name} to 1"
-        cure = "Set it before the first node is visited: the slope of y by y itself is 1."
+        silent = not any(trial.passes_something() for trial in self.basic)
+        if seed == 1:
+            if not silent or len({trial.use.name for trial in self.basic}) == 1:
+                return True
+            self._blame_sweep("order", sweep.nothing_passed(example.use))
+            return False
         engine.seed_by_hand = True
-        if seed != 1 and self._any_right_alone():
-            self._blame_sweep("no seed", f"{text}, so every gradient stays 0.\n{cure}")
+        if self._any_right_alone():
+            self._blame_sweep("no seed", sweep.no_seed(engine, seed))
             return True
         engine.seed_by_hand = False
-        if seed not in (1, None) and (seed or silent):
-            self._blame_sweep("no seed", f"{text}, but leaves {seed:g} there.\n{cure}")
+        if seed is not None and (seed or silent):
+            self._blame_sweep("no seed", sweep.no_seed(engine, seed))
             return False
-        if seed == 1 and silent and len({trial.use.name for trial in self.basic}) > 1:
-            self._blame_sweep(
-                "order",
-                f"the sweep passes nothing back through any op, not even `{example.use.write()}`.\n"
-                "It must run the rule of every node, the result first. If it does, then no op "
-                "has given its rule to its result.",
-            )
-            return False
-        self._any_right_alone()
+        self._any_right_alone()  # again, as the evidence is now that of our own seed
         return True
 
     def _any_right_alone(self) -> bool:
         for trial in self.basic:
-            self.evidence[trial.use] = list(filter(None, [trial.alone()]))
-        return any(trial.claims and not self.evidence[trial.use] for trial in self.basic)
+            self._try_alone(trial)
+        return any(
+            trial.passes_something() and not self.evidence[trial.use] for trial in self.basic
+        )
+
+    def _try_alone(self, trial: Trial) -> None:
+        evidence = probes.alone(trial, self.thorough)
+        self.evidence[trial.use] = [evidence] if evidence else []
 
     def _judge_all(self) -> None:
-        engine = self.engine
-        # The choice of tools for the longer probes.
-        chains = {carrier: sweep.chain(engine, carrier) for carrier in sweep.carriers(engine)}
-        sound = [c for c, got in chains.items() if all(agree(x, c.slope**sweep.CHAIN) for x in got)]
-        stalled = [] if sound else [carrier for carrier, got in chains.items() if 0 in got]
-        self.carrier, self.chain_works = next(iter(sound or chains), None), bool(sound)
-        self.join = None if stalled else self._right_arithmetic()
-        self.keeps_held = False
-        with suppress(Exception):
-            self.keeps_held = any(trial.keeps_held() for trial in self.basic)
-
+        """Steps 2 to 5."""
+        chains = sweep.Chains(self.engine)
+        join = None if chains.stalled else self._right_arithmetic()
+        groups = self._choose_probes(chains, join)
         for trial in self.basic:
-            self._probe(trial)
-        if stalled:
-            self._blame_sweep("order", sweep.stalled_chain(engine, stalled[0]))
-        elif (use := self._right_arithmetic()) and (text := sweep.broken_diamond(engine, use)):
+            self._probe(trial, groups)
+        if chains.stalled:
+            self._blame_sweep("order", sweep.stalled_chain(self.engine, chains.stalled[0]))
+        elif (use := self._right_arithmetic()) and (text := sweep.broken_diamond(self.engine, use)):
             self._blame_sweep("order", text)
-        self._find_shared_slips()
-
+        for slip in HEADLINES:
+            self._move_to_sweep(slip, join)
         if all(fault.slip == "no seed" for fault in self.sweep_faults):
             # Fewer parts first: an op has all the parts of any op that it is built from.
             for use in sorted(self.trials, key=lambda use: len(self.parts[use])):
                 if self.parts[use] and not self.faulty_part(use):
-                    self.evidence[use] = list(filter(None, [self.trials[use].alone()]))
-                    self._probe(self.trials[use])
+                    self._try_alone(self.trials[use])
+                    self._probe(self.trials[use], groups)
+
+    def _choose_probes(self, chains: sweep.Chains, join: Use | None) -> list[list[Probe]]:
+        """The probes that this engine can run, in groups that each look for one slip."""
+        adding: list[Probe] = [probes.twice]
+        if any(map(probes.keeps_held, self.basic)):
+            adding.insert(0, probes.holding)
+        elif join:  # the sweep clears the gradients first, or else every op overwrites
+            adding.insert(0, partial(probes.shared, join=join))
+        above = dict.fromkeys(chains.carriers[:1] + chains.sound[:1])
+        return [
+            adding,
+            [partial(probes.under, carrier=carrier) for carrier in above],
+            [partial(probes.over, carrier=carrier) for carrier in chains.sound[:1]],
+        ]
+
+    def _probe(self, trial: Trial, groups: list[list[Probe]]) -> None:
+        for group in groups:
+            if evidence := next(filter(None, (probes.safely(trial, one) for one in group)), None):
+                self.evidence[trial.use].append(evidence)
 
     def _right_arithmetic(self) -> Use | None:
-        """One of + - * on two Values, of which nothing bad is known so far."""
+        """One of + * - on two Values, of which nothing bad is known so far."""
         for name in ("+", "*", "-"):
             for trial in self.basic:
                 use, point = trial.use, trial.points[0]
@@ -137,53 +153,34 @@ class Diagnosis:
                     return use
         return None
 
-    def _probe(self, trial: Trial) -> None:
-        """Add what the probes after the first one show."""
-        adding = [trial.holding] if self.keeps_held else []
-        adding += [partial(trial.shared, self.join)] if self.join and not self.keeps_held else []
-        found = [next(filter(None, map(trial.safely, [*adding, trial.twice])), None)]
-        if self.carrier:
-            found.append(trial.safely(partial(trial.under, self.carrier)))
-        if self.carrier and self.chain_works:
-            found.append(trial.safely(partial(trial.over, self.carrier)))
-        self.evidence[trial.use] += filter(None, found)
-
-    def faulty_part(self, use: Use) -> str | None:
-        """The name of an op that this use is built from, and that has a fault."""
-        for part in self.parts.get(use, ()):
-            if any(evidence for other, evidence in self.evidence.items() if _alike(other, part)):
-                return part.name
-        return None
-
-    def _find_shared_slips(self) -> None:
-        """Move a slip from the ops to the sweep, if all of them make it in the same line."""
-        for slip in HEADLINES:
-            firsts = {
-                trial.use: next((one for one in self.evidence[trial.use] if one.slip == slip), None)
-                for trial in self.basic
-                if self.evidence[trial.use] or any(claim for *_, claim in trial.operands())
-            }
-            cases = {use: one for use, one in firsts.items() if one}
-            if len(cases) < len(firsts) or len({use.name for use in cases}) < 2:
-                continue
-            places = {self._writer(use, one) for use, one in cases.items()}
-            first = next(iter(cases.values()))
-            ratios = [one.ratio or 0.0 for one in cases.values()]
-            if len(places) == 1 and None not in places and all(agree(x, ratios[0]) for x in ratios):
-                self._blame_shared(first, places.pop())
-                for use in cases:
-                    self.evidence[use] = [one for one in self.evidence[use] if one.slip != slip]
-
-    def _blame_shared(self, evidence: Evidence, line: Line | None) -> None:
-        headline = HEADLINES[evidence.slip].format("the sweep")
-        if evidence.slip == "rule":
-            headline = "the sweep is wrong"
-        if evidence.slip == "overwrites" and (join := self.join):
+    def _move_to_sweep(self, slip: Slip, join: Use | None) -> None:
+        """Step 4: take a slip from the ops, if all of them make it alike and in the same line."""
+        cases = {}
+        for trial in self.basic:
+            found = [one for one in self.evidence[trial.use] if one.slip == slip]
+            if found:
+                cases[trial.use] = found[0]
+            elif trial.passes_something():
+                return
+        if len({use.name for use in cases}) < 2:
+            return
+        first = next(iter(cases.values()))
+        line, *other_lines = {self._writer(use, one) for use, one in cases.items()}
+        alike = all(agree(one.ratio or 0.0, first.ratio or 0.0) for one in cases.values())
+        if line is None or other_lines or not alike:
+            return
+        if slip == "overwrites" and join:
             # A sweep that adds up in a dict writes each gradient once, and loses it elsewhere.
-            twice = lines.follow(self.engine, lambda a: join(a, a), (0.7,), 0)
+            twice = lines.follow(self.engine, lambda a: join(a, a), first.point[:1], 0)
             line = line if twice.shares > 1 else None
-        text = f"{headline}, whichever the op: {evidence.observed}\n{evidence.cure}"
-        self._blame_sweep(evidence.slip, text.strip(), line)
+        headline = "the sweep is wrong" if slip == "rule" else HEADLINES[slip].format("the sweep")
+        self._blame_sweep(slip, f"{headline}, whichever the op: {_words(first)}", line)
+        for use in cases:
+            self.evidence[use] = [one for one in self.evidence[use] if one.slip != slip]
+
+    def _blame_sweep(self, slip: Slip, text: str, line: Line | None = None) -> None:
+        line = line or lines.first_line(self.engine.their_sweep)
+        self.sweep_faults.append(Fault(None, slip, text, line))
 
     def _writer(self, use: Use, evidence: Evidence) -> Line | None:
         """The line that wrote the wrong gradient, or that crashed."""
@@ -192,24 +189,22 @@ class Diagnosis:
         return lines.line_at(lines.follow(self.engine, use, evidence.point, evidence.side).writer)
 
     def _fault(self, use: Use, evidence: Evidence) -> Fault:
-        headline = HEADLINES[evidence.slip].format(repr(use.name))
-        text = f"{headline}: {evidence.observed}\n{evidence.cure}".strip()
-        return Fault(use.name, evidence.slip, text, self._line(use, evidence))
+        text = f"{HEADLINES[evidence.slip].format(repr(use.name))}: {_words(evidence)}"
+        line = self._own_line(use, evidence) or lines.first_line(use.method)
+        return Fault(use.name, evidence.slip, text, line)
 
-    def _line(self, use: Use, evidence: Evidence) -> Line | None:
-        """The op's own line that is most to blame, or failing that its first line."""
+    def _own_line(self, use: Use, evidence: Evidence) -> Line | None:
+        """The op's own line that is most to blame, if one stands out."""
         other = next((trial for trial in self.basic if trial.use.name != use.name), None)
         if other is None or self.parts[use] or not evidence.in_the_rule:
-            return lines.first_line(use.method)
-        trail = lines.follow(self.engine, use, evidence.point, evidence.side)
+            return None
         usual = lines.follow(self.engine, other.use, other.points[0], 0)
         if evidence.crash:
             line = lines.crash_line(evidence.crash)
-            if line and (line.file, line.number) not in usual.places:
-                return line
-        return lines.line_at(trail.own_line(usual)) or lines.first_line(use.method)
+            return line if line and (line.file, line.number) not in usual.places else None
+        trail = lines.follow(self.engine, use, evidence.point, evidence.side)
+        return lines.line_at(trail.own_line(usual, use.method))
 
 
-def _alike(one: Use, other: Use) -> bool:
-    """Whether two uses run the same code of theirs."""
-    return one.method is other.method
+def _words(evidence: Evidence) -> str:
+    return f"{evidence.observed}\n{evidence.cure}".strip()

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from io import StringIO
+from itertools import chain
 from math import isclose
 from types import FrameType, FunctionType
 from typing import Any, Self
@@ -31,6 +32,10 @@ def agree(one: float, other: float) -> bool:
     return both_nan or isclose(one, other, rel_tol=TOLERANCE, abs_tol=ZERO)
 
 
+class CannotBuild(Exception):
+    """A probe's graph could not be made, which says nothing about gradients."""
+
+
 class Engine:
     """The engine that made the leaf `example`."""
 
@@ -46,6 +51,13 @@ class Engine:
             for base in reversed(type(example).__mro__)
             for name, member in vars(base).items()
             if type(member) is FunctionType and (name in SPECIAL or not name.startswith("_"))
+        }
+        self.statics: dict[str, FunctionType] = {
+            name: member.__func__
+            for base in reversed(type(example).__mro__)
+            for name, member in vars(base).items()
+            if isinstance(member, (staticmethod, classmethod))
+            and type(member.__func__) is FunctionType
         }
         self.globals = home_of(self.kind)
         sweep = sweep_of(example)
@@ -114,7 +126,10 @@ class Engine:
         order = self._rng.sample(range(len(point)), len(point))
         made = {index: self.leaf(point[index]) for index in order}
         leaves = [made[index] for index in range(len(point))]
-        result = graph(*leaves)
+        try:
+            result = graph(*leaves)
+        except Exception as error:  # as when * gives a Value of a base class that lacks the op
+            raise CannotBuild(repr(error)) from error
         self._recent.append(result)
         for index, gradient in (held or {}).items():
             self.layout.set_held(leaves[index], gradient)
@@ -130,8 +145,8 @@ class Engine:
     def function_running_in(self, frame: FrameType) -> tuple[str, FunctionType] | None:
         """The method or the global function whose call this is, with its name."""
         code = frame.f_code
-        candidates = [*self.methods.items(), (code.co_name, frame.f_globals.get(code.co_name))]
-        for name, function in candidates:
+        beside = (code.co_name, frame.f_globals.get(code.co_name))
+        for name, function in chain(self.methods.items(), self.statics.items(), [beside]):
             if type(function) is FunctionType and function.__code__ is code:
                 # A decorator gives many methods the same code, but not the same closure.
                 variables = closed_over(function).items()

@@ -5,11 +5,12 @@ writes the wrong gradient, or else the last that ran before it was written.
 """
 
 import linecache
+import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 from engine.check.learners.engine import Engine
@@ -20,6 +21,7 @@ __tracebackhide__ = True
 
 Place = tuple[str, int]  # a file, and the number of a line in it
 LIBRARIES = sys.stdlib_module_names | {"numpy"}
+ARITHMETIC = re.compile(r"[-+*/\d]")
 
 
 @dataclass
@@ -29,15 +31,21 @@ class Trail:
     places: list[Place] = field(default_factory=list)
     writer: Place | None = None  # the line that last wrote the operand's gradient
     before_write: int | None = None  # how many lines had run by then
+    before_sweep: int = 0  # and how many when the sweep began
     shares: int = 0  # how often a gradient other than 0 was written
 
-    def own_line(self, other: "Trail") -> Place | None:
+    def own_line(self, other: "Trail", method: FunctionType) -> Place | None:
         """The line that is most to blame, of those that did not run for the `other` op."""
-        shared = set(other.places)
-        if self.writer and self.writer not in shared:
+        shared, code = set(other.places), method.__code__
+        if self.writer not in shared:
             return self.writer
-        own = [place for place in self.places[: self.before_write] if place not in shared]
-        return own[-1] if own else None
+        in_method = {(code.co_filename, number) for _, _, number in code.co_lines()}
+        for count, place in reversed(list(enumerate(self.places[: self.before_write]))):
+            # Before the sweep, a line of a helper may do no more than store the slope.
+            computes = place in in_method or ARITHMETIC.search(linecache.getline(*place))
+            if place not in shared and (count >= self.before_sweep or computes):
+                return place
+        return None
 
 
 def follow(engine: Engine, graph: Callable[..., Any], point: Point, side: int) -> Trail:
@@ -45,9 +53,8 @@ def follow(engine: Engine, graph: Callable[..., Any], point: Point, side: int) -
     leaves, trail = [engine.leaf(x) for x in point], Trail()
     running: dict[FrameType, Place] = {}
 
-    def state() -> tuple[
-        Any, str
-    ]:  # the object tells 0.0 from a new 0.0; the text, an array's change
+    def state() -> tuple[Any, str]:
+        """The object tells 0.0 from a new 0.0, and the text shows an array's change in place."""
         gradient = getattr(leaves[side], engine.gradient_name)
         return gradient, repr(gradient)
 
@@ -70,7 +77,9 @@ def follow(engine: Engine, graph: Callable[..., Any], point: Point, side: int) -
     sys.settrace(watch)
     try:
         with suppress(Exception):  # the lines up to a crash are all the more telling
-            engine.sweep(graph(*leaves))
+            result = graph(*leaves)
+            trail.before_sweep = len(trail.places)
+            engine.sweep(result)
     finally:
         sys.settrace(before)
     return trail

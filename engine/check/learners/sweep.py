@@ -4,9 +4,10 @@ Each graph goes wrong in whichever order a set gives up the operands, or else it
 that every order comes up.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from math import nan
 from typing import Any
 
 from engine import backprop
@@ -18,6 +19,7 @@ from engine.value import Value
 __tracebackhide__ = True
 
 UPSTREAM = 2.5  # any number but 0 and 1 would do
+POINT = (0.7, -1.3, 1.9)
 CHAIN = 4  # nodes. A sweep in a random order gets them right once in 4! = 24 tries
 
 TOPOLOGICAL = (
@@ -42,31 +44,55 @@ class Carrier:
         return self.text.format(name)
 
 
-def carriers(engine: Engine) -> Iterator[Carrier]:
-    """The carriers that pass back the right gradient when they are a graph's last node."""
-    leaf = engine.leaf
-    for carrier in (
-        Carrier(f"{{0}} * {UPSTREAM}", UPSTREAM, lambda h: h * leaf(UPSTREAM)),
-        Carrier(f"{UPSTREAM} * {{0}}", UPSTREAM, lambda h: leaf(UPSTREAM) * h),
-        Carrier(f"{{0}} / {1 / UPSTREAM}", UPSTREAM, lambda h: h / leaf(1 / UPSTREAM)),
-        Carrier("0 - {0}", -1.0, lambda h: leaf(0.0) - h),
-        Carrier("{0} + {0}", 2.0, lambda h: h + h),
-    ):
-        if all(agree(got, carrier.slope) for got in chain(engine, carrier, 1)):
-            yield carrier
+class Chains:
+    """Which carriers this engine gets right alone, and what becomes of a chain of each."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine, leaf = engine, engine.leaf
+        candidates = (
+            Carrier(f"{{0}} * {UPSTREAM}", UPSTREAM, lambda h: h * leaf(UPSTREAM)),
+            Carrier(f"{UPSTREAM} * {{0}}", UPSTREAM, lambda h: leaf(UPSTREAM) * h),
+            Carrier(f"{{0}} / {1 / UPSTREAM}", UPSTREAM, lambda h: h / leaf(1 / UPSTREAM)),
+            Carrier("0 - {0}", -1.0, lambda h: leaf(0.0) - h),
+            Carrier("{0} + {0}", 2.0, lambda h: h + h),
+        )
+        self.carriers = [one for one in candidates if self._is_right(one, 1)]
+        self.sound = [one for one in self.carriers if self._is_right(one, CHAIN)]
+        # If no chain is right and one passes nothing at all, the sweep's order is wrong.
+        self.stalled = [one for one in self.carriers if not self.sound and 0 in self._tries(one)]
+
+    def _is_right(self, carrier: Carrier, length: int) -> bool:
+        return all(agree(got, carrier.slope**length) for got in self._tries(carrier, length))
+
+    def _tries(self, carrier: Carrier, length: int = CHAIN) -> list[float]:
+        """The gradient of a leaf under so many carriers, several times over."""
+
+        def graph(value: Any) -> Any:
+            for _ in range(length):
+                value = carrier(value)
+            return value
+
+        with suppress(Exception):  # the engine need not have this op
+            return [self.engine.gradients(graph, POINT[:1])[0] for _ in range(REPEATS)]
+        return [nan]
 
 
-def chain(engine: Engine, carrier: Carrier, length: int = CHAIN) -> list[float]:
-    """The gradient of a leaf under so many carriers, from several tries. NaN if that raises."""
+def no_seed(engine: Engine, seed: float | None) -> str:
+    """The words for a sweep that leaves `seed` in the result's gradient."""
+    outcome = f"but leaves {seed:g} there" if seed else "so no gradient reaches any other node"
+    return (
+        f"the sweep does not set the result's .{engine.gradient_name} to 1, {outcome}.\n"
+        "Set it before the first node is visited: the slope of y by y itself is 1."
+    )
 
-    def graph(value: Any) -> Any:
-        for _ in range(length):
-            value = carrier(value)
-        return value
 
-    with suppress(Exception):  # the engine need not have this op
-        return [engine.gradients(graph, [0.7])[0] for _ in range(REPEATS)]
-    return [float("nan")]
+def nothing_passed(use: Use) -> str:
+    """The words for a sweep that has its seed, and under which no op does anything."""
+    return (
+        f"the sweep passes nothing back through any op, not even `{use.write()}`.\n"
+        "It must run the rule of every node, the result first. If it does, then no op has given "
+        "its rule to its result."
+    )
 
 
 def stalled_chain(engine: Engine, carrier: Carrier) -> str:
@@ -94,24 +120,23 @@ DIAMONDS: dict[str, Callable[..., Any]] = {
     # Two nodes with equal numbers are taken for one, if == compares numbers.
     "y = (a @ b) @ (a @ b) @ c": lambda op, a, b, c: op(op(op(a, b), op(a, b)), c),
 }
-DIAMOND_POINT = (0.7, -1.3, 1.9)
 
 
 def broken_diamond(engine: Engine, use: Use) -> str | None:
     """The words for the first diamond that the sweep gets wrong, built from an op that is right."""
     for text, graph in DIAMONDS.items():
-        ours = [Value(x) for x in DIAMOND_POINT]
+        ours = [Value(x) for x in POINT]
         right = backprop.gradients(graph(OPS[use.name], *ours))[ours[0]]
         for _ in range(REPEATS):
             try:
-                got = engine.gradients(lambda *xs, f=graph: f(use, *xs), DIAMOND_POINT)[0]
+                got = engine.gradients(lambda *xs, f=graph: f(use, *xs), POINT)[0]
                 outcome = (
                     f"gives a.{engine.gradient_name} = {got:.6g}, but the slope is {right:.6g}"
                 )
             except Exception as error:
-                got, outcome = float("nan"), f"raises {error!r}"
+                got, outcome = nan, f"raises {error!r}"
             if not agree(got, right):
-                numbers = ", ".join(f"{name} = {x}" for name, x in zip("abc", DIAMOND_POINT))
+                numbers = ", ".join(f"{name} = {x}" for name, x in zip("abc", POINT))
                 cure = TOPOLOGICAL if "h" in text else "Tell nodes apart by identity, not by ==."
                 return (
                     f"the sweep does not visit the nodes in topological order: for "

@@ -23,6 +23,7 @@ FORMS = (
     6  # how many calls of one op that differ in their plain numbers are kept, such as a**2, a**3
 )
 POINTS = 3  # how many points are kept for each pattern of signs
+LISTS, SHORT = (list, tuple), 2  # an op on lists, such as a dot product, is tried on two items
 
 
 @dataclass(frozen=True)
@@ -45,17 +46,17 @@ class Use:
     def filled(self, values: Sequence[Any]) -> list[Any]:
         """The arguments, with these in the places of the Values."""
         remaining = iter(values)
-        return [next(remaining) if x is VALUE else x for x in self.arguments]
+        return _mapped(lambda x: next(remaining) if x is VALUE else x, self.arguments)
 
     @property
     def arity(self) -> int:
         """How many Values it takes."""
-        return sum(x is VALUE for x in self.arguments)
+        return sum(x is VALUE for x in _flat(self.arguments))
 
     @property
     def op(self) -> Op | None:
         """Our op of this name, unless their function takes a setting that ours lacks."""
-        plain = self.is_operator or self.name == "**" or self.arity == len(self.arguments)
+        plain = self.is_operator or self.name == "**" or all(x is VALUE for x in self.arguments)
         return op_named(self.name) if plain else None
 
     @property
@@ -66,7 +67,8 @@ class Use:
     def write(self, names: Sequence[str] = LETTERS) -> str:
         """The call as it would be typed, with these names for the Values."""
         letters = iter(names)
-        first, *rest = [next(letters) if x is VALUE else _written(x) for x in self.arguments]
+        texts = _mapped(lambda x: next(letters) if x is VALUE else _written(x), self.arguments)
+        first, *rest = [x if isinstance(x, str) else f"[{', '.join(x)}]" for x in texts]
         if self.is_operator and rest:
             return f"{first} {self.name} {rest[0]}"
         if self.is_operator:
@@ -74,6 +76,15 @@ class Use:
         if self.spelling.startswith("."):
             return f"{first}{self.spelling}({', '.join(rest)})"
         return f"{self.spelling}({', '.join([first, *rest])})"
+
+
+def _mapped(function: Callable[[Any], Any], arguments: Sequence[Any]) -> list[Any]:
+    """The function of each argument, and of each item of an argument that is a list."""
+    return [type(x)(map(function, x)) if type(x) in LISTS else function(x) for x in arguments]
+
+
+def _flat(arguments: Sequence[Any]) -> list[Any]:
+    return [item for x in arguments for item in (x if type(x) in LISTS else [x])]
 
 
 def _written(argument: Any) -> str:
@@ -134,15 +145,16 @@ def uses_in(engine: Engine, run: Callable[[], Any]) -> list[Use]:
         return watch
 
     def note(call: _Call) -> Use:
-        marked = [VALUE if engine.owns(x) else x for x in call.arguments]
+        arguments = [x[:SHORT] if type(x) in LISTS else x for x in call.arguments]
+        marked = _mapped(lambda x: VALUE if engine.owns(x) else x, arguments)
         use = use_of(engine, call.name, call.method, marked)
-        forms = kept.setdefault((use.function, *(x is VALUE for x in use.arguments)), [])
+        forms = kept.setdefault((use.function, *(x is VALUE for x in _flat(use.arguments))), [])
         if use not in forms:
             if len(forms) == FORMS:
                 return forms[0]
             forms.append(use)
         use = forms[forms.index(use)]
-        point = tuple(engine.number(x) for x in call.arguments if engine.owns(x))
+        point = tuple(engine.number(x) for x in _flat(arguments) if engine.owns(x))
         if sum(_signs(other) == _signs(point) for other in use.seen) < POINTS:
             use.seen.append(point)
         return use
@@ -172,11 +184,14 @@ def _arguments(frame: FrameType) -> list[Any]:
 
 def _is_op(engine: Engine, call: _Call, result: Any) -> bool:
     """Whether the call made a new Value from Values, in a way that we can repeat."""
-    values = [x for x in call.arguments if engine.owns(x)]
-    plain = [x for x in call.arguments if not engine.owns(x)]
-    if not engine.owns(result) or any(result is x for x in values):
+    if not engine.owns(result):
         return False
-    if not 0 < len(values) <= len(LETTERS):
+    values = [x for x in _flat(call.arguments) if engine.owns(x)]
+    plain = [x for x in _flat(call.arguments) if not engine.owns(x)]
+    if any(result is x for x in values):
+        return False
+    shortened = _flat([x[:SHORT] if type(x) in LISTS else x for x in call.arguments])
+    if not 0 < sum(map(engine.owns, shortened)) <= len(LETTERS):
         return False
     if not all(isinstance(x, (Real, str, type(None))) or callable(x) for x in plain):
         return False
