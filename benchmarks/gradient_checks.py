@@ -1,12 +1,14 @@
-"""gradcheck beside PyTorch's: false alarms, missed faults, a large model, and micrograd's Value.
+"""gradcheck beside PyTorch's: false alarms, missed faults, a large model, and learners' engines.
 
-python -m benchmarks.gradient_checks [--seed N]
+python -m benchmarks.gradient_checks [--seed N] [--only ours|formulas|learners|models]
 """
 
 import argparse
 import random
 import time
 from collections import Counter
+from functools import cache
+from typing import NamedTuple
 
 import micrograd.engine
 import micrograd.nn
@@ -17,6 +19,7 @@ import nn
 from benchmarks.gradient_corpus import Case, Fault, planted_faults, right_gradients
 from engine import GradientError, Op, gradcheck
 from engine.ops import OPS
+from tests.learners.corpus import STYLES, build, program, slips
 
 TORCH_OPS = {
     "+": torch.add,
@@ -45,11 +48,26 @@ def spoiled(fault: Fault) -> Op:
     return Op(fault.op, OPS[fault.op].value, partials)
 
 
-def ours(case: Case) -> GradientError | None:
+def function_of(case: Case):
     table = OPS | {case.fault.op: spoiled(case.fault)} if case.fault else OPS
-    return failure(
-        lambda *xs: case.function(lambda name, *operands: table[name](*operands), *xs), *case.point
-    )
+    return lambda *xs: case.function(lambda name, *operands: table[name](*operands), *xs)
+
+
+@cache
+def ours(case: Case) -> GradientError | None:
+    return failure(function_of(case), *case.point)
+
+
+def as_formula(case: Case) -> GradientError | None:
+    """The case on plain numbers, with backprop in the part of a gradient derived by hand."""
+    f = function_of(case)
+
+    def gradient(*point):
+        leaves = engine.values(point)
+        f(*leaves).backward()
+        return engine.grad_of(leaves)
+
+    return failure(f, *case.point, gradient=gradient)
 
 
 def torch_objects(case: Case) -> bool:
@@ -119,11 +137,63 @@ def micrograd_values(seed: int) -> None:
     print(f"micrograd's Value: {alarms} false alarms at {len(points)} points")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seed", type=int, default=0)
-    seed = parser.parse_args().seed
-    print(f"seed {seed}, PyTorch {torch.__version__}")
+class Learner(NamedTuple):
+    """An engine of one style with these slips, and a random program that uses their ops."""
+
+    kind: str
+    planted: tuple
+    seed: str
+
+
+@cache
+def verdicts(case: Learner) -> list[list]:
+    """The faults that are found through the program, and on the report card."""
+    learner = build(case.kind, *case.planted)
+    parts = [program(f"{case.seed} {slip}", slip.op) for slip in case.planted]
+    parts = parts or [program(case.seed)]
+
+    def f(a, b):
+        for part, _ in parts:
+            a = part(a, b)
+        return a
+
+    errors = failure(f, *map(learner.Value, parts[0][1])), failure(learner.Value)
+    return [error and (error.faults or [error], learner.slip_lines) for error in errors]
+
+
+def names_all(case: Learner, verdict) -> bool:
+    """Whether the planted slips are named with their ops, and nothing else is."""
+    planted = {(slip.op, slip.kind) for slip in case.planted}
+    return bool(verdict) and {(fault.op, fault.slip) for fault in verdict[0]} == planted
+
+
+def right_line(case: Learner) -> bool:
+    """Whether the line is the planted one. A slip of the order or the seed has no one line."""
+    verdict = verdicts(case)[0]
+    return names_all(case, verdict) and verdict[1] in ([], [verdict[0][0].line.number])
+
+
+def learners(seed: int) -> None:
+    right = [Learner(style, (), f"{seed} {n}") for style in STYLES for n in range(40)]
+    alarms = {
+        "alarms on f": lambda case: verdicts(case)[0],
+        "alarms on the class": lambda case: verdicts(case)[1],
+    }
+    compare("right engines", right, alarms)
+    named = {
+        "named through f": lambda case: names_all(case, verdicts(case)[0]),
+        "named on the card": lambda case: names_all(case, verdicts(case)[1]),
+    }
+    single = [Learner(style, (slip,), str(seed)) for style in STYLES for slip in slips(style)]
+    compare("one slip", single, named | {"with its line": right_line})
+    rng = random.Random(f"pairs {seed}")
+    pairs = [(style, rng.sample(slips(style), 2)) for style in STYLES for _ in range(40)]
+    double = [Learner(style, (a, b), str(seed)) for style, (a, b) in pairs if a.op != b.op]
+    compare("two slips", double, named)
+    micrograd_values(seed)
+
+
+def our_engine(seed: int) -> None:
     compare(
         "right gradients",
         list(right_gradients(seed)),
@@ -138,8 +208,23 @@ def main() -> None:
             "PyTorch catches": torch_objects,
         },
     )
-    whole_models(seed)
-    micrograd_values(seed)
+
+
+def formulas(seed: int) -> None:
+    compare("right formulas", list(right_gradients(seed)), {"our false alarms": as_formula})
+    compare("wrong formulas", list(planted_faults(seed)), {"we catch": as_formula})
+
+
+def main() -> None:
+    parts = {"ours": our_engine, "formulas": formulas, "learners": learners, "models": whole_models}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    print(f"seed {options.seed}, PyTorch {torch.__version__}")
+    for name, part in parts.items():
+        if options.only in (None, name):
+            part(options.seed)
 
 
 if __name__ == "__main__":

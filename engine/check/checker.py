@@ -1,6 +1,7 @@
 """gradcheck: compare the totals, test each op on its own, and say what is wrong."""
 
 import random
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from math import isfinite
@@ -177,7 +178,9 @@ def _check_formula(problem: Problem, report: Report, rng: random.Random) -> Grad
 
 def _add_rows(comparison: Comparison, report: Report, rng: random.Random) -> Row | None:
     """Add the comparison's rows to the report, and give the first that failed."""
-    rows = comparison.rows(rng)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, where a long step overflows
+        rows = comparison.rows(rng)
     report.rows += rows
     return next((row for row in rows if not row.passed), None)
 

@@ -43,7 +43,7 @@ SLIPS = [
     ("lecture", RULE, RULE.replace("* squashed", "* self"), "tanh", "rule", "* self.grad"),
     ("lecture", RULE, "1 - squashed.data ** 2 * squashed.grad", "tanh", "rule", "in brackets"),
     ("lecture", RULE, RULE + " * 1.0000001", "tanh", "rule", "1.0000001"),
-    ("lecture", SHARES, BY_SET, "*", "rule", "`y = a * a` raises ValueError"),
+    ("lecture", SHARES, BY_SET, "*", "rule", "`y = a * a` at a = 0.7 raises"),
     ("lecture", "listed[::-1]", "done", None, "order", "wrong order"),
     ("lecture", "v._backward()", "v._backward", None, "order", "passes nothing back"),
     ("lecture", "self.grad = 1.0", "self.grad = self.data", None, "no seed", "leaves -0.91"),
