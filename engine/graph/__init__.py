@@ -5,6 +5,7 @@ and `nn.diagnose` all build on this package, and so work on a learner's own engi
 """
 
 from engine.graph.auditing import Audit
+from engine.graph.auditing.numbers import number
 from engine.graph.foreign import Unreadable, is_value
 from engine.graph.model import Call, Listing, Node, Source
 from engine.graph.naming import Names, printable
@@ -17,12 +18,11 @@ from engine.graph.symptoms import (
     is_squashing,
     not_zeroed,
     symptoms,
-    symptoms_at,
 )
 from engine.graph.tracing import trace
 
 __all__ = [
     "Audit", "Call", "Graph", "Listing", "Names", "Node", "Source", "Symptom", "Unreadable",
-    "is_closed", "is_gate", "is_saturated", "is_squashing", "is_value", "not_zeroed", "printable",
-    "read", "run", "symptoms", "symptoms_at", "trace",
+    "is_closed", "is_gate", "is_saturated", "is_squashing", "is_value", "not_zeroed", "number",
+    "printable", "read", "run", "symptoms", "trace",
 ]  # fmt: skip

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
-from engine.graph.foreign import is_value, layout_of
+from engine.graph.foreign import is_value, layout_of, leaf_maker
 from engine.support.numbers import as_number
 from engine.value import Value
 
@@ -62,7 +62,7 @@ def _class_of_leaves(point: Sequence[Any]) -> Callable[[float], Any]:
     things = list(point)
     for thing in things:
         if is_value(thing):
-            return Value if isinstance(thing, Value) else type(thing)
+            return Value if isinstance(thing, Value) else leaf_maker(thing)
         if isinstance(thing, (list, tuple)):
             things += thing
     return Value

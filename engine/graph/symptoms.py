@@ -1,11 +1,12 @@
 """What is worth pointing out in a graph: closed gates, flat curves, infinities, stale gradients.
 
-The stepper's notes and `nn.diagnose` both come from here. No op is named in this file: a gate or a
+The stepper's notes and `nn.diagnose` both come from here. A gate or a
 curve that flattens is known by its rule, so a user's own op is recognised too.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from math import isfinite
 from typing import Any, Literal, NamedTuple, TypeGuard
 
@@ -21,6 +22,9 @@ NEAR = [step / 4 for step in range(-24, 25)]  # where an activation's steepest s
 FAR = (-40.0, -25.0, -15.0, 15.0, 25.0, 40.0)  # where one that squashes has gone flat
 # Operands that are likely to close a gate that takes one, two or three of them.
 GATE_TRIALS = ((-1.0,), (1.0,), (-10.0,), (10.0,), (-1.0, 1.0), (1.0, -1.0), (0.0, -1.0, 1.0))
+
+
+Namer = Callable[[Node, Node], str]
 
 
 class Symptom(NamedTuple):
@@ -59,27 +63,20 @@ def is_saturated(node: Any) -> bool:
     return bool(abs(node.partials()[0] or 0.0) < SATURATED * steepest)
 
 
-def symptoms(graph: Graph) -> Iterator[Symptom]:
-    """The symptoms of the forward pass, of the backward pass in its order, and of `.grad`."""
-    yield from result_not_finite(graph)
+def symptoms(graph: Graph, name: Namer | None = None) -> Iterator[Symptom]:
+    """The symptoms of the forward pass, of the backward pass in its order, and of `.grad`.
+
+    `name(node, at)` says what to call a node in a symptom of the node `at`.
+    """
+    for node in () if isfinite(graph.root.data) else graph.nodes:
+        yield from _Examination(graph, node, name).forward()
     for node in reversed(graph.nodes):
-        yield from _of_backward_step(graph, node)
+        if node.op is not None:
+            yield from _Examination(graph, node, name).backward()
     for node in graph.audit.wrong:
-        yield _wrong(graph, node)
+        yield Symptom("wrong", node, "Wrong", graph.audit.explain(node))
     if symptom := not_zeroed(graph):
         yield symptom
-
-
-def symptoms_at(graph: Graph, node: Node) -> list[Symptom]:
-    """The symptoms of one node, apart from a forgotten zero_grad, which is the whole graph's."""
-    found = [*_of_forward_step(graph, node), *_of_backward_step(graph, node)]
-    return found + [_wrong(graph, node) for _ in range(graph.audit.status(node) == "wrong")]
-
-
-def result_not_finite(graph: Graph) -> Iterator[Symptom]:
-    """Where the forward pass of a result that is not finite went wrong."""
-    for node in () if isfinite(graph.root.data) else graph.nodes:
-        yield from _of_forward_step(graph, node)
 
 
 def not_zeroed(graph: Graph) -> Symptom | None:
@@ -107,90 +104,95 @@ def not_zeroed(graph: Graph) -> Symptom | None:
     return Symptom("not zeroed", leaf, "Not zeroed", text)
 
 
-def _of_forward_step(graph: Graph, node: Node) -> Iterator[Symptom]:
-    if isfinite(graph.root.data) or isfinite(node.data) or not node.operands:
-        return
-    if all(isfinite(x.data) for x in node.operands if isinstance(x, Node) and x.operands):
-        outcome = "backward() raises an ArithmeticError" if graph.native else "it has no gradient"
-        text = f"{graph.names[node]} is {node.data}. The result is not finite, so {outcome}."
-        yield Symptom("not finite", node, "Not finite", text)
+class _Examination:
+    """Looks for the symptoms of one node."""
 
+    def __init__(self, graph: Graph, node: Node, name: Namer | None) -> None:
+        self.graph, self.node, self._namer = graph, node, name
 
-def _of_backward_step(graph: Graph, node: Node) -> Iterator[Symptom]:
-    if node.op is None or node not in graph.gradients:
-        return
-    if node.doubt:
-        yield _in_doubt(graph, node, node.op)
-    if is_gate(node.op):
-        yield from _closed(graph, node, node.op)
-    if is_saturated(node):
-        text = (
-            f"At {number(node.inputs[0])} the curve of {graph.names[node]} is nearly flat, with a "
-            f"slope of {number(node.partials()[0] or 0.0)}. "
-            "Little gradient passes, so learning is slow."
-        )
-        yield Symptom("saturated", node, f"Saturated {printable(node.op.name)}", text)
-    upstream = graph.gradients[node]
-    if isfinite(upstream) and not node.doubt:
-        for operand, slope in zip(node.operands, node.partials()):
+    def forward(self) -> Iterator[Symptom]:
+        """Whether this is where the forward pass stopped being finite."""
+        node = self.node
+        computed = [x for x in node.operands if isinstance(x, Node) and x.operands]
+        if node.operands and not isfinite(node.data) and all(isfinite(x.data) for x in computed):
+            raises = "backward() raises an ArithmeticError"
+            outcome = raises if self.graph.native else "it has no gradient"
+            text = f"{self._name(node)} is {node.data}. The result is not finite, so {outcome}."
+            yield Symptom("not finite", node, "Not finite", text)
+
+    def backward(self) -> Iterator[Symptom]:
+        """What happens as the node passes its gradient on."""
+        node, upstream = self.node, self.graph.gradients.get(self.node)
+        if node.op is None or upstream is None:
+            return
+        if node.doubt:
+            yield self._in_doubt(node.op)
+            return
+        if is_gate(node.op):
+            yield from islice(self._closed(node.op), 1)
+        if is_saturated(node):
+            yield self._saturated(node.op)
+        for operand, slope in zip(node.operands, node.partials()) if isfinite(upstream) else ():
             if slope is not None and not isfinite(slope * upstream) and _takes_gradient(operand):
-                yield _not_finite(graph, node, node.op, operand, slope)
+                yield self._not_finite(node.op, operand, slope)
 
-
-def _closed(graph: Graph, node: Node, op: Op) -> Iterator[Symptom]:
-    edges = list(zip(node.operands, node.partials(), op.roles(len(node.operands))))
-    chosen = {operand for operand, slope, _ in edges if slope is not None}
-    for operand, _, role in edges:
-        if _takes_gradient(operand) and operand not in chosen and role != "condition":
-            gate = graph.names[node]
+    def _closed(self, op: Op) -> Iterator[Symptom]:
+        node = self.node
+        edges = list(zip(node.operands, node.partials(), op.roles(len(node.operands))))
+        chosen = {operand for operand, slope, _ in edges if slope is not None}
+        for operand, _, role in edges:
+            if not _takes_gradient(operand) or operand in chosen or role == "condition":
+                continue
             if len(edges) == 1:
                 heading = f"Closed {printable(op.name).replace('relu', 'ReLU')}"
                 text = (
-                    f"The input of {gate} is {number(node.inputs[0])}, where the gate is closed. "
-                    "So no gradient passes through it."
+                    f"The input of {self._name(node)} is {number(node.inputs[0])}, where the gate "
+                    "is closed. So no gradient passes through it."
                 )
             else:
-                heading = "Closed gate"
-                text = f"{gate} did not select {graph.names[operand]}, and passes it nothing."
+                heading, loser = "Closed gate", self._name(operand)
+                text = f"{self._name(node)} did not select {loser}, and passes it nothing."
             yield Symptom("closed", node, heading, text, operand)
-            return
 
-
-def _not_finite(graph: Graph, node: Node, op: Op, operand: Node, slope: float) -> Symptom:
-    cause = "The gradient overflows" if isfinite(slope) else "There is no finite slope"
-    text = (
-        f"{cause} at {graph.names[node]} = {printable(op.show(node.inputs))}, so the gradient of "
-        f"{graph.names[operand]} stops being finite here."
-    )
-    if graph.native:
-        text += (
-            " If that reaches a leaf, backward() raises an ArithmeticError and changes no .grad."
-        )
-    return Symptom("not finite", node, "Not finite", text, operand)
-
-
-def _in_doubt(graph: Graph, node: Node, op: Op) -> Symptom:
-    name, written = graph.names[node], printable(op.show(node.inputs))
-    if node.doubt == "changed":
+    def _saturated(self, op: Op) -> Symptom:
+        node, slope = self.node, self.node.partials()[0] or 0.0
         text = (
-            f"{name} is {number(node.data)}, which is not {written}. If a number has been updated "
-            "since the forward pass, compute the result again to have its gradients checked."
+            f"At {number(node.inputs[0])} the curve of {self._name(node)} is nearly flat, with a "
+            f"slope of {number(slope)}. Little gradient passes, so learning is slow."
         )
-        return Symptom("unknown op", node, "Changed since", text)
-    slopes = (
-        "Its slopes are your engine's own, and are not checked."
-        if all(isfinite(slope or 0.0) for slope in node.partials())
-        else "So its slopes are not known."
-    )
-    text = (
-        f"The op of {name} could not be told from its name or its numbers. {slopes} Name the op "
-        "after the method that makes it, as in `_op = 'gelu'`, or compute it under trace()."
-    )
-    return Symptom("unknown op", node, "Unknown op", text)
+        return Symptom("saturated", node, f"Saturated {printable(op.name)}", text)
 
+    def _not_finite(self, op: Op, operand: Node, slope: float) -> Symptom:
+        cause = "The gradient overflows" if isfinite(slope) else "There is no finite slope"
+        text = (
+            f"{cause} at {self._name(self.node)} = {printable(op.show(self.node.inputs))}, so the "
+            f"gradient of {self._name(operand)} stops being finite here."
+        )
+        if self.graph.native:
+            text += " If that reaches a leaf, backward() raises an ArithmeticError"
+            text += " and changes no .grad."
+        return Symptom("not finite", self.node, "Not finite", text, operand)
 
-def _wrong(graph: Graph, node: Node) -> Symptom:
-    return Symptom("wrong", node, "Wrong", graph.audit.explain(node))
+    def _in_doubt(self, op: Op) -> Symptom:
+        node = self.node
+        if node.doubt == "changed":
+            text = (
+                f"{self._name(node)} is {number(node.data)}, which is not "
+                f"{printable(op.show(node.inputs))}. If a number has been updated since the "
+                "forward pass, compute the result again to have its gradients checked."
+            )
+            return Symptom("unknown op", node, "Changed since", text)
+        has_slopes = all(isfinite(slope or 0.0) for slope in node.partials())
+        slopes = "your engine's own, and are not checked" if has_slopes else "not known"
+        text = (
+            f"Neither a name nor the numbers tell which op made {self._name(node)}, so its slopes "
+            f"are {slopes}. If a number has been updated since, compute the result again. If not, "
+            "compute it under trace(), or name the op after its method, as in `_op = 'gelu'`."
+        )
+        return Symptom("unknown op", node, "Unknown op", text)
+
+    def _name(self, node: Node) -> str:
+        return self._namer(node, self.node) if self._namer else self.graph.names[node]
 
 
 def _takes_gradient(operand: Node | float) -> TypeGuard[Node]:
@@ -203,8 +205,11 @@ def _steepest(op: Op | None) -> float | None:
     far = [_slopes(op, (x,)) for x in FAR]
     if not all(slopes and slopes[0] is not None for slopes in far):
         return None
+    sizes = [abs(slopes[0] or 0.0) for slopes in far]
+    if not sizes[0] <= sizes[1] <= sizes[2] or not sizes[3] >= sizes[4] >= sizes[5]:
+        return None  # it is not flattening, but only happens to be gentle there, as tan is
     steepest = max(abs(slope or 0.0) for x in NEAR for slope in _slopes(op, (x,)) or [0.0])
-    return steepest if all(abs(slopes[0] or 0.0) < SATURATED * steepest for slopes in far) else None
+    return steepest if max(sizes) < SATURATED * steepest else None
 
 
 def _slopes(op: Op | None, inputs: tuple[float, ...]) -> Sequence[float | None]:

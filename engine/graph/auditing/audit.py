@@ -10,6 +10,7 @@ from functools import cached_property
 from math import isfinite
 from typing import Literal
 
+from engine import backprop
 from engine.graph.auditing.evidence import Evidence
 from engine.graph.auditing.numbers import ROUNDING, close, is_in_doubt, is_sum_of_some, number
 from engine.graph.model import Node
@@ -130,8 +131,7 @@ class Audit:
         users = [user for user, _ in self._uses[node]]
         upstream = {self.status(user) for user in users}
         shares = [slope * self._held(user) for user, slope in self._uses[node] if slope is not None]
-        slack = ROUNDING * sum(abs(self._held(user)) for user in users)
-        slack += ROUNDING * sum(map(abs, shares))
+        slack = ROUNDING * (self._sizes[node] + sum(self._sizes[user] for user in users))
         is_consistent = close(node.held, sum(shares), slack)
         if upstream == {"right"} and (is_consistent or close(node.held, self.true(node), slack)):
             return "right"
@@ -151,7 +151,7 @@ class Audit:
         if node.operands and node in self.evidence.behind_other_results:
             return "other"
         if self.evidence.own_sweep is None and is_sum_of_some(node.held, shares):
-            return "wrong" if not self.evidence.native and self.stage == "complete" else "partial"
+            return "partial"
         if not any(shares) and self.stage == "partial" and upstream != {"right"}:
             return "earlier"
         return self._judge_surplus(node, shares)
@@ -180,7 +180,9 @@ class Audit:
 
     def _sweep_fails_at(self, node: Node) -> bool:
         swept = self.evidence.own_sweep
-        return swept is not None and not close(swept[node.index], self.true(node))
+        if swept is None or (node.held and not swept[node.index]):  # some sweeps only run once
+            return False
+        return not close(swept[node.index], self.true(node))
 
     def _sweep_gives(self, node: Node) -> bool:
         """Whether another engine's sweep really leaves what this node holds."""
@@ -207,6 +209,12 @@ class Audit:
                 if isinstance(operand, Node) and operand in uses:
                     uses[operand].append((user, slope if self._held(user) else None))
         return uses
+
+    @cached_property
+    def _sizes(self) -> dict[Node, float]:
+        """What each gradient would be if no shares cancelled. Rounding errors grow with this."""
+        sizes = backprop.sweep(self._nodes, 1.0, lambda n: [abs(x or 0.0) for x in n.partials()])
+        return {node: size if isfinite(size) else 0.0 for node, size in sizes.items()}
 
     @cached_property
     def _every_leaf_differs(self) -> bool:
@@ -239,7 +247,7 @@ class Audit:
 _SENTENCES = {
     "empty": " so far. The chain rule gives {true}.",
     "partial": " so far, and will hold {true} once every share has been added.",
-    "zeroed": ", where this pass gives {true}: it has been zeroed since, or is not filled in yet.",
+    "zeroed": ", where this pass gives {true}: it was zeroed since, or is not filled in yet.",
     "earlier": " from an earlier pass. The pass from {root} gives {true}, and has not reached it.",
     "leftover": ", but this pass gives {true}. The rest is from another pass, or was set by hand.",
     "other": ", but the pass from {root} alone gives {true}: another backward pass has set it.",

@@ -1,11 +1,12 @@
 """What is known of a graph's past, apart from its gradients. It tells a slip from a leftover."""
 
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from functools import cached_property
 from typing import Any
 
 from engine import backprop
-from engine.graph.foreign import own_gradients
+from engine.graph.foreign import own_gradients, sweep_of
 from engine.graph.model import Node
 from engine.value import Value
 
@@ -30,7 +31,8 @@ class Evidence:
         if not any(node.held for node in self._nodes):  # the user has not run it, so we do not
             return None
         try:
-            return own_gradients([node.original for node in self._nodes])
+            with redirect_stdout(None):  # the user has seen whatever it prints
+                return own_gradients([node.original for node in self._nodes])
         except Exception:  # it may be unfinished, and the gradients filled in by hand
             return None
 
@@ -46,10 +48,13 @@ class Evidence:
 
     @cached_property
     def new_leaves(self) -> set[Node]:
-        """The leaves that cannot have been part of an earlier graph, as none was made since."""
-        if not self.native:
-            return set()
+        """The leaves that cannot have been part of an earlier graph, as none was made since.
+
+        Another engine does not tell us that. But if it has no sweep, there was no earlier pass.
+        """
         leaves = [node for node in self._nodes if not node.operands]
+        if not self.native:
+            return set() if sweep_of(self._nodes[-1].original) else set(leaves)
         serial = self._nodes[min(len(leaves), len(self._nodes) - 1)].original.serial
         new = set()
         for leaf in reversed(leaves):

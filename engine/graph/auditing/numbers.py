@@ -4,11 +4,11 @@ from itertools import accumulate, combinations
 from math import isfinite
 
 from engine.graph.model import Node
-from engine.support.notation import numeral
 
 DIGITS = 4  # numbers are shown to this many digits, and people type about as many by hand
+LARGEST_IN_FULL = 1e7  # up to here, 12346 is easier to read than 1.235e+04
 TOLERANCE = 1e-3  # so a smaller difference than this share would not even show
-ROUNDING = 1e-12  # of the upstream gradient: what a rule such as 1 - t**2 can lose as it cancels
+ROUNDING = 1e-14  # the share of their size that is lost when numbers cancel, as in 1 - t**2
 MOST_SHARES = 10  # with up to this many shares, every subset is tried, as backprop by hand may add
 NUDGE = 1e-4  # how far to look to either side for a kink
 KINK = 0.1  # a slope that jumps by this share within the nudge has one
@@ -48,6 +48,6 @@ def is_in_doubt(user: Node) -> bool:
     return False
 
 
-def number(x: float) -> str:
-    """A number as a sentence shows it."""
-    return numeral(x, DIGITS).text
+def number(x: float, digits: int = DIGITS) -> str:
+    """A few significant digits, so that a small number never reads as 0."""
+    return f"{x:.0f}" if 10**digits <= abs(x) < LARGEST_IN_FULL else f"{x + 0.0:.{digits}g}"

@@ -1,5 +1,6 @@
 """What another engine's node tells about the op that made it."""
 
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -50,12 +51,11 @@ class Clues:
     def method(self) -> Method | None:
         """The method that a trace saw, or else the one that defined the node's closures."""
         sighting = sighting_of(self.value)
-        if sighting is not None and sighting.method is not None:
-            by_id = {id(x): x for x in self.values}
-            seen = [by_id.get(key, number) for key, number in sighting.arguments]
-            if arguments := self._as_arguments(seen):
-                name = sighting.method.co_name
-                return Method(name, self.function_named(name, sighting.method), arguments)
+        by_id = {id(x): x for x in self.values}
+        for code, seen in sighting.calls if sighting else ():
+            arguments = self._as_arguments([by_id.get(key, number) for key, number in seen])
+            if arguments and (function := self.function_named(code.co_name, code)):
+                return Method(code.co_name, function, arguments)
         closures = functions(self.value)
         for closure in closures:
             outer, is_nested, _ = closure.__qualname__.rpartition(".<locals>.")
@@ -101,7 +101,7 @@ class Clues:
         rules = [f for f in functions(self.value) if f.__code__.co_argcount == 0]
         if len(rules) != 1:
             return None
-        with preserved([self.value, *self.values]):
+        with preserved([self.value, *self.values]), redirect_stdout(None):
             for operand in self.values:
                 self.layout.set_held(operand, 0.0)
             self.layout.set_held(self.value, 1.0)
@@ -110,6 +110,11 @@ class Clues:
                 return {id(operand): self.layout.held(operand) for operand in self.values}
             except Exception:  # a rule that is not finished
                 return None
+
+    def can_be_arguments(self, arguments: list[Any]) -> bool:
+        """A function that is handed the result is no op, but a helper that wraps it in a Value."""
+        out = self.layout.data(self.value)
+        return not any(isinstance(x, Real) and x == out for x in arguments)
 
     def function_named(self, name: str, code: CodeType | None = None) -> FunctionType | None:
         """The engine's method of this name, or the function of this name beside its class."""
@@ -129,7 +134,11 @@ class Clues:
         """The Values and numbers among a method's arguments, if the Values are the operands."""
         arguments = [x for x in given if isinstance(x, Real) or self.layout.fits(x)]
         values = {id(x) for x in arguments if not isinstance(x, Real)}
-        return arguments if values == set(map(id, self.values)) else None
+        return (
+            arguments
+            if values == set(map(id, self.values)) and self.can_be_arguments(arguments)
+            else None
+        )
 
 
 def label_of(value: Any) -> str | None:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from engine import ops
 from engine.graph.foreign.clues import Clues, label_of
+from engine.graph.foreign.layout import leaf_maker
 from engine.graph.foreign.measure import ForeignOp, on_floats
 from engine.graph.foreign.sweeps import SWEEP_NAMES, home_of
 from engine.graph.foreign.vocabulary import op_named
@@ -38,10 +39,10 @@ class Reading(NamedTuple):
 
 
 class Identifier:
-    """Identifies the nodes of one graph. `leaf_class` makes a new Value from a number."""
+    """Identifies the nodes of one graph. `leaf` is one of its leaves."""
 
-    def __init__(self, leaf_class: type) -> None:
-        self._leaf_class = leaf_class
+    def __init__(self, leaf: Any) -> None:
+        self._make_leaf, leaf_class = leaf_maker(leaf), type(leaf)
         methods = dict(inspect.getmembers_static(leaf_class, inspect.isfunction))
         beside = [name for name, x in home_of(leaf_class).items() if type(x) is FunctionType]
         offered = {op_named(name) for name in (*methods, *beside) if isinstance(name, str)}
@@ -93,10 +94,10 @@ class Identifier:
         attempts = [clues.method.arguments] if clues.method and clues.method.arguments else []
         attempts += [*_listed(clues), *([*clues.values, x] for x in clues.literals)]
         for function in functions:
-            for arguments in attempts:
+            for arguments in filter(clues.can_be_arguments, attempts):
                 key = function, *map(type, arguments)
                 if key not in self._measured:
-                    value = on_floats(function, arguments, self._leaf_class, clues.layout)
+                    value = on_floats(function, arguments, self._make_leaf, clues.layout)
                     name = function.__name__.strip("_")
                     self._measured[key] = ForeignOp(name, len(arguments), value)
                 for reading in _confirmed(clues, [self._measured[key]], [arguments]):
@@ -231,5 +232,8 @@ def _builtin_takes(op: Op, count: int) -> bool:
 
 def _may_be_op(name: str, method: FunctionType, kind: type) -> bool:
     """Whether a method that we have no op for makes a Value, so that it is safe to try."""
-    makes_value = kind.__name__ in method.__code__.co_names
+    names = method.__code__.co_names
+    helpers = [getattr(kind, helper, method.__globals__.get(helper)) for helper in names]
+    codes = [x.__code__ for x in (method, *helpers) if type(x) is FunctionType]
+    makes_value = any(kind.__name__ in code.co_names for code in codes)
     return makes_value and name[0] != "_" and name not in SWEEP_NAMES and op_named(name) is None

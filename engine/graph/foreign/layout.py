@@ -1,9 +1,12 @@
 """Where another engine's Value keeps its number, its gradient and its operands."""
 
+import inspect
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Real
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
@@ -114,6 +117,7 @@ class Layout:
         if any(item is value for item in items):  # a list of all nodes, such as a kept order
             return Links([], True)
         if any(map(self.fits, items)):
+            items = list(map(_unwrapped, items))
             return Links([x for x in items if self.fits(x) or isinstance(x, Real)], ordered)
         # Each item may pair an operand with its slope, or with a function that gives its share.
         pairs = [self._inside(item, value, depth - 1).operands for item in items]
@@ -123,9 +127,7 @@ class Layout:
 
     @staticmethod
     def _real(value: Any, name: str, number: Any) -> float:
-        if type(number) is not float and getattr(number, "shape", None) == ():
-            number = number.item()
-        if not isinstance(number, (float, Real)):
+        if type(number) is not float and not isinstance(number := _unwrapped(number), Real):
             raise Unreadable(
                 f"the .{name} of a {type(value).__name__} must be one real number, as only scalar "
                 f"engines can be read, but it is {number!r:.60}"
@@ -159,6 +161,19 @@ def layout_of(value: Any) -> Layout:
     ]
     links.sort(key=lambda name: not getattr(value, name))  # one that holds something comes first
     return Layout(numbers[0], gradients[0], links[0] if links else None)
+
+
+def leaf_maker(example: Any) -> Callable[[float], Any]:
+    """What makes a new leaf like this one from a number."""
+    kind: Any = type(example)
+    options = {}
+    # A constructor may also insist on a name, or take a switch such as requires_grad.
+    for option in list(inspect.signature(kind).parameters.values())[1:]:
+        like = getattr(example, option.name, None)
+        is_required = option.default is option.empty and option.kind == option.POSITIONAL_OR_KEYWORD
+        if is_required or (type(option.default) is bool and type(like) is bool):
+            options[option.name] = "" if isinstance(like, str) else copy(like)
+    return partial(kind, **options)
 
 
 def nodes_behind(*results: Any) -> list[Any]:
@@ -221,6 +236,11 @@ def distinct(things: list[Any]) -> list[Any]:
 def is_instance(thing: Any) -> bool:
     """False for None, and for a class, a function or a module, none of which is a node's data."""
     return thing is not None and not isinstance(thing, (type, FunctionType, ModuleType))
+
+
+def _unwrapped(thing: Any) -> Any:
+    """The number in a NumPy array that has no axis, and anything else as it is."""
+    return thing.item() if type(thing).__name__ == "ndarray" and thing.shape == () else thing
 
 
 def _present(thing: Any, names: tuple[str, ...]) -> list[str]:

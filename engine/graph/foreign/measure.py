@@ -43,10 +43,13 @@ class ForeignOp(Op):
 
 
 def on_floats(
-    function: Callable[..., Any], arguments: Sequence[Any], leaf_class: type, layout: Layout
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    make_leaf: Callable[[float], Any],
+    layout: Layout,
 ) -> Callable[..., float]:
     """The engine's method as a function of numbers. It runs on new Values, never on the user's."""
-    kinds = [type(x) if isinstance(x, Real) else leaf_class for x in arguments]
+    kinds: list[Any] = [type(x) if isinstance(x, Real) else make_leaf for x in arguments]
 
     def value(*numbers: float) -> float:
         state = random.getstate()  # an op such as dropout must not use up the user's random numbers

@@ -6,6 +6,7 @@ from typing import Any
 from engine.graph.foreign.clues import Clues, label_of
 from engine.graph.foreign.identify import Identifier, Reading, numbers_of
 from engine.graph.foreign.layout import Layout, Unreadable, layout_of, listed_attributes
+from engine.graph.foreign.vocabulary import op_named
 from engine.graph.foreign.watch import sighting_of
 from engine.graph.model import Node
 
@@ -16,7 +17,7 @@ def read_nodes(result: Any) -> list[Node]:
     clues = _gather_clues(result, layout)
     leaves = [clue.value for clue in clues.values() if not clue.values]
     _refuse_lost_operands(clues[id(result)])
-    identifier = Identifier(type(leaves[0] if leaves else result))
+    identifier = Identifier(leaves[0] if leaves else result)
     readings = {key: identifier.identify(clue) for key, clue in clues.items() if clue.values}
 
     values = _operands_first(result, readings)
@@ -36,9 +37,17 @@ def read_nodes(result: Any) -> list[Node]:
                 float(x) if isinstance(x, Real) else nodes[id(x)] for x in operands
             )
             node.inputs = numbers_of(clues[id(value)], operands)
+            if node.label and _is_name_of_op(node.label, value, reading):
+                node.label = None
             method = clues[id(value)].method
             node.method = method.function.__code__ if method and method.function else None
     return list(nodes.values())
+
+
+def _is_name_of_op(label: str, value: Any, reading: Reading) -> bool:
+    """Some engines keep a leaf's label and a result's op in one attribute, `name`."""
+    names_op = label == reading.op.name or op_named(label) is reading.op
+    return names_op and not hasattr(value, "label")
 
 
 def _gather_clues(result: Any, layout: Layout) -> dict[int, Clues]:

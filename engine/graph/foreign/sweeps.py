@@ -1,14 +1,16 @@
 """Running another engine's backward pass, and leaving its objects as they were."""
 
+import dis
+import inspect
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from operator import methodcaller
+from functools import partial, update_wrapper
 from types import FunctionType
 from typing import Any
 
-from engine.graph.foreign.layout import Layout, attributes, layout_of
+from engine.graph.foreign.layout import Layout, attributes, layout_of, leaf_maker
 
 SWEEP_NAMES = (
     "backward", "backprop", "backpropagate", "backwards", "backward_pass", "back_prop",
@@ -17,16 +19,47 @@ SWEEP_NAMES = (
 
 
 def sweep_of(value: Any) -> Callable[[Any], Any] | None:
-    """What runs the engine's backward pass from a result: a method, or a function beside it."""
+    """What runs the engine's backward pass from a result: a method, or a function beside it.
+
+    Its `__wrapped__` is the engine's own function.
+    """
     kind = type(value)
-    for name in SWEEP_NAMES:
-        # Some engines give the name `backward` to each node's own closure, which is not the sweep.
-        if callable(getattr(kind, name, None)) and name not in getattr(value, "__dict__", ()):
-            return _seeded(methodcaller(name), getattr(kind, name))
-    for name in SWEEP_NAMES:
-        if type(function := home_of(kind).get(name)) is FunctionType:
-            return _seeded(function, function)
-    return None
+    # Some engines give the name `backward` to each node's own closure, which is not the sweep.
+    shadowed = getattr(value, "__dict__", ())
+    found: list[tuple[str, Any]]
+    found = [(name, getattr(kind, name, None)) for name in SWEEP_NAMES if name not in shadowed]
+    found += [(name, home_of(kind).get(name)) for name in SWEEP_NAMES]
+    found = [(name, function) for name, function in found if _is_function(function)]
+    if not found:
+        return None
+    # Others have a `backward` for one node's step. Then the sweep is the one that calls it.
+    name, function = next((x for x in found if _calls_another(x[1], found)), found[0])
+
+    def sweep(result: Any) -> Any:
+        is_method = getattr(kind, name, None) is function
+        call = getattr(result, name) if is_method else partial(function, result)
+        return call(1.0) if _wants_seed(function) else call()
+
+    return update_wrapper(sweep, function)
+
+
+def _is_function(thing: Any) -> bool:
+    return inspect.isfunction(thing) or inspect.ismethoddescriptor(thing)
+
+
+def _calls_another(function: Any, candidates: list[tuple[str, Any]]) -> bool:
+    """Whether a function loops over calls of another of the candidates."""
+    code = getattr(function, "__code__", None)
+    others = [name for name, other in candidates if other is not function]
+    if code is None or not any(name in code.co_names for name in others):
+        return False
+    return any("JUMP_BACKWARD" in step.opname for step in dis.get_instructions(code))
+
+
+def _wants_seed(function: Any) -> bool:
+    """Whether a sweep has a parameter, with no default, for the result's own gradient."""
+    is_plain = type(function) is FunctionType
+    return is_plain and function.__code__.co_argcount - len(function.__defaults__ or ()) == 2
 
 
 def home_of(kind: type) -> dict[str, Any]:
@@ -35,15 +68,6 @@ def home_of(kind: type) -> dict[str, Any]:
         if type(member) is FunctionType and member.__module__ == kind.__module__:
             return member.__globals__
     return getattr(sys.modules.get(kind.__module__), "__dict__", {})
-
-
-def _seeded(sweep: Callable[[Any], Any], function: Any) -> Callable[[Any], Any]:
-    """A sweep that has no default for the result's own gradient is handed a 1."""
-    if type(function) is FunctionType:
-        required = function.__code__.co_argcount - len(function.__defaults__ or ())
-        if required == 2:
-            return lambda result: function(result, 1.0)
-    return sweep
 
 
 @contextmanager
@@ -93,8 +117,8 @@ def clear_gradients(layout: Layout, values: list[Any]) -> None:
     """Give each Value the gradient that a new one has, which is None in some engines."""
     leaf = next((value for value in values if not layout.operands(value)), values[0])
     try:
-        starts_as_none = getattr(type(leaf)(1.0), layout.gradient) is None
-    except Exception:  # a class that needs more than a number to make a Value
-        starts_as_none = False
+        starts_as_none = getattr(leaf_maker(leaf)(1.0), layout.gradient) is None
+    except Exception:  # a class whose leaves we cannot make
+        starts_as_none = any(getattr(value, layout.gradient) is None for value in values)
     for value in values:
         layout.set_held(value, None if starts_as_none else 0.0)

@@ -6,14 +6,16 @@ waits for an `__init__` to return. What it sees is kept here, beside the Values.
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Real
 from operator import attrgetter
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from engine.graph.foreign.layout import GRADIENT_NAMES, NUMBER_NAMES, attributes
+from engine.graph.outlines import local_variables
 from engine.value import Value, next_serial
 
 # A method may reach __init__ through this many helpers, as in __mul__, Mul.apply, __init__.
@@ -27,8 +29,8 @@ class Sighting:
     serial: int
     keeper: Any  # a weak reference that removes the sighting, or else the Value itself
     place: Any = None
-    method: CodeType | None = None
-    arguments: tuple[tuple[int, Any], ...] = ()  # the id of each, and itself if it is a number
+    # The calls that led to it, innermost first. Each argument has its id, and itself if a number.
+    calls: tuple[tuple[CodeType, list[tuple[int, Any]]], ...] = ()
 
 
 _sightings: dict[int, Sighting] = {}  # by the id of the Value
@@ -97,22 +99,30 @@ class Watcher:
     def _record(self, value: Any, frame: Any) -> None:
         while frame.f_back and frame.f_code.co_name == "__init__" and self._makes(frame, value):
             frame = frame.f_back
-        methods, helpers, outer = [], 0, frame
-        while outer and helpers <= MOST_HELPERS:
-            helpers += 1
-            if id(outer.f_code) in self.kinds[type(value)]:
-                methods.append(outer)
-                helpers = 0
-            outer = outer.f_back
-        # The innermost method is the op. The user's expression is what called the outermost.
-        maker = methods[0] if methods else frame
-        code, variables = maker.f_code, maker.f_locals
-        given = [variables.get(name) for name in code.co_varnames[: code.co_argcount]]
         sighting = _sight(value)
-        sighting.method = code
-        sighting.arguments = tuple((id(x), x if isinstance(x, Real) else None) for x in given)
-        sighting.place = self.locate(methods[-1].f_back if methods else frame)
+        callers = list(islice(_outwards(frame), MOST_HELPERS))
+        sighting.calls = tuple((caller.f_code, _arguments(caller)) for caller in callers)
+        # The user's expression is the one that called the outermost method of the class.
+        helpers = 0
+        for caller in _outwards(frame):
+            if id(caller.f_code) in self.kinds[type(value)]:
+                frame, helpers = caller.f_back, 0
+            elif (helpers := helpers + 1) > MOST_HELPERS:
+                break
+        sighting.place = self.locate(frame)
 
     @staticmethod
     def _makes(frame: FrameType, value: Any) -> bool:
         return frame.f_locals.get(next(iter(frame.f_code.co_varnames), "")) is value
+
+
+def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _arguments(frame: FrameType) -> list[tuple[int, Any]]:
+    names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+    given = map(local_variables(frame).get, names) if names else ()
+    return [(id(x), x if isinstance(x, Real) else None) for x in given]

@@ -127,8 +127,9 @@ class Names:
         scope = _scope_of(call)
         if scope and scope.activation and self._traced:
             return next((path.text for path in self._traced.paths(node, scope.activation)), None)
-        paths = self._callers.paths(node)
-        return paths[0].text if paths else self._traced and self._traced.outermost_name(node)
+        if paths := self._callers.paths(node):
+            return paths[0].text
+        return self._traced.outermost_name(node) if self._traced else None
 
     def _name_all(self) -> None:
         counts: Counter[str] = Counter()

@@ -34,8 +34,7 @@ class Script:
         self.may_be_wrapper = bool(code.co_flags & CO_VARARGS and code.co_freevars)
         arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         self._reassignments = _reassignments(code, arguments)
-        reassigned = {name for _, name in self._reassignments}
-        self.reassigned_arguments = [name for name in arguments if name in reassigned]
+        self.reassigned = list(dict.fromkeys(name for _, name in self._reassignments))
         self._between: dict[tuple[int, int], list[str]] = {}
 
     def reassigned_between(self, start: int, stop: int) -> list[str]:

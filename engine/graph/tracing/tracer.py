@@ -145,8 +145,8 @@ class Tracer:
         activation = site[0] if site and script.is_comprehension else Activation(script, site)
         self._depths[frame] = len(self._stack)
         self._stack.append(running := Running(frame, script, activation))
-        if script.reassigned_arguments:
-            self._note(running, script.reassigned_arguments)
+        if script.reassigned:
+            self._note(running, script.reassigned)
 
     def _advance(self, running: Running) -> None:
         """Move on to the frame's present instruction, noting what was assigned on the way."""
