@@ -1,13 +1,62 @@
-"""How long pictures, step lists and steppers take. Run as `python -m benchmarks.pictures`."""
+"""How long pictures, step lists and steppers take. Run as `python -m benchmarks.pictures`.
+
+The rows about the page need the playwright package and Chromium on PATH.
+"""
 
 import random
+import shutil
+import statistics
+import tempfile
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import engine
 import nn
-from engine import Value, draw, explain, steps
+from benchmarks.harness import duration, in_turns, print_header, print_row, seconds
+from benchmarks.moons import moons
+from benchmarks.transformer import Sizes, encode, make_loss, spelled_dot, starting_weights
+from engine import Value, draw, explain, steps, trace
 from engine.backprop import nodes
+
+# Presses a button 40 times, and gives the milliseconds until the page is laid out again. After
+# each press of Into it presses Out and Next, so that it enters one box after another.
+TIME_PRESSES = """(id) => {
+  const press = (id) => document.getElementById(id).click();
+  const times = [];
+  press("to-backward");
+  for (let tries = 0; times.length < 40 && tries < 400; tries++) {
+    if (document.getElementById(id).ariaDisabled === "false") {
+      const start = performance.now();
+      press(id);
+      document.body.getBoundingClientRect();
+      times.push(performance.now() - start);
+      if (id === "into") press("out");
+    }
+    if (id === "into") press("next");
+  }
+  return times;
+}"""
+
+
+def transformer() -> Callable[[], Value]:
+    """The loss on a five-letter name, with each dot product spelled out."""
+    weights = {name: engine.values(w) for name, w in starting_weights(Sizes()).items()}
+    return partial(make_loss(weights, Sizes(), spelled_dot), encode("grace"))
+
+
+def moons_loss(rows: int = 100) -> Callable[[], Value]:
+    """The hinge loss of a 2-16-16-1 network."""
+    model, (points, labels) = nn.MLP(2, [16, 16, 1]), moons(rows)
+    return lambda: engine.mean((1 - y * model(x)).relu() for x, y in zip(points, labels))
+
+
+def traced(forward: Callable[[], Value]) -> Value:
+    """The result of a forward pass that remembers its source."""
+    with trace():
+        return forward()
 
 
 def tree(size: int) -> Value:
@@ -16,7 +65,7 @@ def tree(size: int) -> Value:
     for place in range(0, size - 2, 2):
         left, right = level[place : place + 2]
         level.append(left * right if place % 4 else left + right)
-    return finished(level[-1].tanh())
+    return level[-1].tanh()
 
 
 def chain(size: int) -> Value:
@@ -24,29 +73,16 @@ def chain(size: int) -> Value:
     x = y = Value(0.5)
     for _ in range(size // 2):
         y = (y * x).sin()
-    return finished(y)
-
-
-def batch(size: int) -> Value:
-    """The loss of an MLP over enough examples to make about `size` nodes."""
-    model = nn.MLP(2, [16, 16, 1])
-    points = [[random.random(), random.random()] for _ in range(size // 67)]
-    return finished(engine.mean((model(point) - 1) ** 2 for point in points))
-
-
-def finished(y: Value) -> Value:
-    """`y`, after its backward pass."""
-    y.backward()
     return y
 
 
-def picture(y: Value, **options: int) -> str:
+def picture(y: Value, **options: Any) -> str:
     """From the graph to the SVG that a notebook shows."""
     return f"{len(draw(y, **options)._repr_svg_().encode()) / 1000:,.0f} kB"
 
 
-def page(y: Value, **options: int) -> str:
-    """From the graph to the whole page, or to the refusal of a view that is too large."""
+def page(y: Value, **options: Any) -> str:
+    """From the graph to the whole page, or to the refusal of one that is too large."""
     try:
         return f"{len(explain(y, **options).html.encode()) / 1000:,.0f} kB"
     except ValueError:
@@ -59,33 +95,67 @@ def sentences(y: Value) -> str:
 
 
 def report(job: str, run: Callable[..., str], y: Value, target: str = "", **options: int) -> None:
-    """Print one row: the best of three runs, or a single run if it is long."""
+    """Print one row: the median of three runs, or of fewer if they are long."""
+    y.backward()
     times: list[float] = []
-    while len(times) < 3 and sum(times) < 3:
+    while len(times) < 3 and sum(times) < 4:
         start = perf_counter()
         result = run(y, **options)
         times.append(perf_counter() - start)
-    row = f"| {job} | {len(nodes(y)):,} | {min(times):.3f} s | {result} | {target} |"
-    print(row, flush=True)
+    print_row(job, f"{len(nodes(y)):,}", duration(statistics.median(times)), result, target)
+
+
+def report_in_browser(name: str, y: Value) -> None:
+    """How long the saved page takes to open, to step and to enter a box."""
+    from playwright.sync_api import sync_playwright
+
+    size = f"{len(nodes(y)):,}"
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        explain(y).save(file := Path(folder, "page.html"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        opening = []
+        for _ in range(3):
+            tab = browser.new_page(viewport={"width": 1280, "height": 720})
+            start = perf_counter()
+            tab.goto(file.as_uri())
+            tab.wait_for_selector("main[aria-busy=false]")
+            opening.append(perf_counter() - start)
+        print_row(f"{name}: open the page", size, duration(statistics.median(opening)), "", "2 s")
+        for job, button in (("a step", "next"), ("enter a box", "into")):
+            times = [time / 1000 for time in tab.evaluate(TIME_PRESSES, button)]
+            slowest = f"slowest {duration(max(times))}"
+            print_row(f"{name}: {job}", size, duration(statistics.median(times)), slowest, "50 ms")
+
+
+def report_tracing(name: str, forward: Callable[[], Value]) -> None:
+    """What recording under `trace` costs, against the plain forward pass."""
+    contenders = {"plain": forward, "traced": partial(traced, forward)}
+    times = in_turns({key: partial(seconds, run) for key, run in contenders.items()}, rounds=5)
+    ratio = f"{times['traced'] / times['plain']:.1f}× the plain pass"
+    size = f"{len(nodes(forward())):,}"
+    print_row(f"{name}: record under trace", size, duration(times["traced"]), ratio, "5×")
 
 
 def main() -> None:
-    """Print a Markdown table. The second row of each pair is ten times the usual size."""
+    """Print a Markdown table."""
     random.seed(0)
-    picture(tree(4))  # loads Graphviz and its fonts
-    print("| job | nodes | time | result | target |\n| --- | ---: | ---: | ---: | --- |")
-    report("draw, unfolded", picture, tree(50), "0.1 s")
-    report("draw, unfolded", picture, tree(500), limit=500)
-    report("explain, 500 steps, unfolded", page, tree(502), "1 s, 1 MB", limit=502)
-    report("explain, 500 steps in a chain", page, chain(334), "1 s, 1 MB", limit=335)
-    report("explain, 5,000 steps, unfolded", page, tree(5002), "a quick refusal", limit=5002)
-    report("explain, 5,000 steps, folded", page, tree(5002))
-    report("steps, as sentences", sentences, tree(10_000))
+    picture(tree(4))  # finds Graphviz
+    print_header("job", "nodes", "time", "result", "target")
+    for name, forward in (("transformer", transformer()), ("moons", moons_loss())):
+        report_tracing(name, forward)
+        report(f"{name}: explain", page, y := traced(forward), "5 s, 5 MB")
+        report_in_browser(name, y)
+        report(f"{name}: explain, with no trace", page, forward(), "5 s, 5 MB")
+    report("draw, every node", picture, tree(50), "0.1 s", limit=50)
+    report("draw, every node", picture, tree(500), limit=500)
+    report("explain, 500 steps in one picture", page, tree(502), "1 s, 1 MB", limit=502)
+    report("explain, 500 steps in a chain", page, chain(334), "1 s, 1 MB")
+    report("explain, 5,000 steps in one picture", page, tree(5002), "a quick refusal", limit=5002)
+    report("explain, 5,000 steps", page, tree(5002))
+    report("explain, past its size", page, chain(400_000), "a quick refusal")
     report("steps, as sentences", sentences, tree(100_000))
-    report("draw a chain, folded", picture, chain(1_000_000), "seconds")
-    report("draw a chain, folded", picture, chain(10_000_000))
-    report("draw an MLP's batch loss, folded", picture, batch(100_000))
-    report("draw an MLP's batch loss, folded", picture, batch(1_000_000), "seconds")
+    report("draw a chain", picture, chain(1_000_000), "seconds")
+    report("draw an MLP's batch loss", picture, moons_loss(1400)())
 
 
 if __name__ == "__main__":

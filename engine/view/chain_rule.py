@@ -1,23 +1,21 @@
 """steps(y): the backward pass as data, one use of the chain rule at a time."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
-from engine import backprop
+from engine.graph import Graph
 from engine.support import replay
-from engine.value import Value
-from engine.view.formulas import formulas
-from engine.view.names import Names
-from engine.view.text import ATOM, PRODUCT, Phrase, counted, number, numeral
+from engine.support.notation import ATOM
+from engine.view.scene.options import graph_of
+from engine.view.words.equation import Spelling, clauses
+from engine.view.words.formulas import Formulas
+from engine.view.words.text import counted, for_stdout, number, numeral
 
-# Part of a sentence. Each piece has a role, such as "local" or "upstream", which the page colours.
-Clause = list[tuple[str, str]]
-
-MOST_ROWS = 200
-NOTHING = float("0")  # the gradient of a node that none has reached
+MOST_ROWS = 200  # a longer table shows its two ends
+_HEADINGS = ["step", "gradient", "chain rule", "this op's rule", "numbers", "adds", "total"]
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -28,89 +26,114 @@ class Step:
     gradient of `node`. `str(step)` says all this in the user's names.
     """
 
-    node: Value
+    node: Any
     index: int
-    operand: Value
+    operand: Any
     local: float
     upstream: float
     before: float
     after: float
-    _names: Names
-    _formulas: Callable[[Value], list[Phrase | None]]
+    _spelling: Callable[[], Spelling]
+    _remark: str = ""  # on the step that completes a gradient which the engine got wrong
 
-    def clauses(self) -> list[Clause]:
+    def clauses(self) -> list[str]:
         """What is updated, the chain rule, the op's rule, the numbers, their product, the sum."""
-        node, operand = (self._names.phrase(x).within(ATOM) for x in (self.node, self.operand))
-        formula = self._formulas(self.node)[self.index]
-        return [
-            [("target", f"{operand}.grad")],
-            _product(" += ", f"∂{node}/∂{operand}", f"{node}.grad"),
-            _product(" = ", formula.within(PRODUCT), f"{node}.grad") if formula else [],
-            _product(" = ", number(self.local), numeral(self.upstream).within(ATOM)),
-            [("", f" = {number(self.local * self.upstream)}")],
-            [("target", f"      ({number(self.before)} → {number(self.after)})")],
-        ]
+        spelling = self._spelling()
+        slots = {
+            "node": spelling.name,
+            "operand": spelling.operand(self.index),
+            "by": spelling.by(self.index),
+            "formula": spelling.formula(self.index),
+            "local": number(self.local),
+            "factor": numeral(self.upstream).within(ATOM),
+            "product": number(self.local * self.upstream),
+            "before": number(self.before),
+            "after": number(self.after),
+        }
+        return [*clauses(slots), self._remark]
 
     def __repr__(self) -> str:
-        return "".join(map(plain, self.clauses()))
+        return for_stdout("".join(self.clauses()))
 
 
 class Steps(list[Step]):
     """A list of steps that prints as a table. A long one prints its two ends."""
 
+    footnotes: tuple[str, ...] = ()
+
     def __repr__(self) -> str:
         if not self:
             return "no steps: no gradient flows from this value"
-        places = list(range(len(self)))
-        del places[MOST_ROWS // 2 : max(MOST_ROWS // 2, len(self) - MOST_ROWS // 2)]
-        rows = [["step", "  gradient", "    chain rule", "   this op's rule", "   numbers", "", ""]]
-        for place in places:
-            target, *middle, change = map(plain, self[place].clauses())
-            rows.append([f"{place + 1:4}", f"  {target}", *middle, f"  {change.strip()}"])
+        # The blanks stand over the signs with which the clauses start.
+        rows = [
+            ["step", "  gradient", "    chain rule", "   this op's rule", "   numbers", "", "", ""]
+        ]
+        for place in self._shown():
+            target, *middle, change, remark = map(for_stdout, self[place].clauses())
+            rows.append([f"{place + 1:4}", f"  {target}", *middle, f"  {change.strip()}", remark])
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = ["".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        if left_out := len(self) - len(places):
-            gap = f"   …  {counted(left_out, 'more step')}: loop over the list to see them all"
-            lines.insert(1 + MOST_ROWS // 2, gap)
-        return "\n".join(lines)
+        if len(self) > MOST_ROWS:
+            lines.insert(1 + MOST_ROWS // 2, f"   …  {self._left_out()}")
+        return for_stdout("\n".join([*lines, *self.footnotes]))
 
-    def _repr_html_(self) -> str:  # a notebook would wrap the rows of plain text
-        return f'<pre style="white-space: pre; overflow-x: auto">{html.escape(repr(self))}</pre>'
+    def _repr_html_(self) -> str:
+        if not self:
+            return f"<p>{self!r}</p>"
+        rows = []
+        for place in self._shown():
+            target, *middle, change, remark = self[place].clauses()
+            cells = [target, *(clause.lstrip(" +").removeprefix("= ") for clause in middle)]
+            rows.append(_row("td", [str(place + 1), *cells, change.strip(" ()") + remark]))
+        if len(self) > MOST_ROWS:
+            gap = f'<tr><td colspan="{len(_HEADINGS)}">… {self._left_out()}</td></tr>'
+            rows.insert(MOST_ROWS // 2, gap)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.footnotes)
+        head, body = _row("th", _HEADINGS), "".join(rows)
+        look = "table-layout: auto; max-width: 100%"
+        return f'<table style="{look}"><thead>{head}</thead><tbody>{body}</tbody></table>{notes}'
+
+    def _shown(self) -> Iterator[int]:
+        half = MOST_ROWS // 2
+        yield from range(min(half, len(self)))
+        yield from range(max(half, len(self) - half), len(self))
+
+    def _left_out(self) -> str:
+        return f"{counted(len(self) - MOST_ROWS, 'more step')}: loop over the list to see them all"
 
 
-def steps(y: Value) -> Steps:
+def steps(y: Any, *point: Any) -> Steps:
     """The backward pass of `y` from zeroed gradients: one Step for each edge that carries one.
 
-    It changes no `.grad`. Print the result for a table, or one step for its sentence.
+    `y` is a Value of any engine, or a function to run on `point`. No `.grad` is changed. Print
+    the result for a table, or one step for its sentence.
     """
-    return record(y, Names(backprop.nodes(checked(y))))[0]
+    return steps_of(graph_of(y, point))
 
 
-def record(root: Value, names: Names) -> tuple[Steps, dict[Value, float]]:
-    """Watch the real sweep. Gives its steps, and the gradient of each node."""
-    found, formulas_of = Steps(), cache(partial(formulas, names=names))
-    for edge in replay.edges(backprop.nodes(root)):
-        if not edge.operand.is_constant:
-            found.append(Step(*edge, names, formulas_of))
-    return found, every_gradient(root)
+def steps_of(graph: Graph) -> Steps:
+    """The steps of a graph that has been read."""
+    # A node's steps come together, so it is enough to remember the latest spelling.
+    spelling = lru_cache(maxsize=1)(partial(Spelling, graph, Formulas(), call=None))
+    found, last_into = Steps(), {}
+    for node, index, operand, *numbers in edges_of(graph):
+        step = Step(node.original, index, operand.original, *numbers, partial(spelling, node))  # type: ignore[call-arg]
+        found.append(step)
+        last_into[operand] = step
+    for node in graph.audit.wrong:
+        if node in last_into:
+            last_into[node]._remark = f"  wrong: .grad holds {number(node.held)}"
+    found.footnotes = tuple(map(graph.audit.explain, graph.audit.wrong[:3]))
+    return found
 
 
-def every_gradient(root: Value) -> dict[Value, float]:
-    return dict.fromkeys(backprop.nodes(root), NOTHING) | backprop.gradients(root)
+def edges_of(graph: Graph) -> list[replay.Edge]:
+    """The edges that carry a gradient, in the order of the sweep."""
+    return [edge for edge in replay.edges(graph.nodes) if not edge.operand.is_constant]
 
 
-def checked(y: Any) -> Value:
-    """Refuse what is not the result of a graph."""
-    if not isinstance(y, Value):
-        hint = ". Pick one, or join them with engine.sum" * isinstance(y, (list, tuple))
-        raise TypeError(f"expected one Value, got {y!r:.60}{hint}")
-    return y
-
-
-def plain(clause: Clause) -> str:
-    """The text without its roles."""
-    return "".join(text for _, text in clause)
-
-
-def _product(sign: str, local: str, upstream: str) -> Clause:
-    return [("", sign), ("local", local), ("", " × "), ("upstream", upstream)]
+def _row(tag: str, cells: list[str]) -> str:
+    # Jupyter sets cells flush right, and reads $...$ in them as mathematics unless it is code.
+    look = "text-align: left; overflow-wrap: anywhere; white-space: normal"
+    cell = f'<{tag} style="{look}" class="tex2jax_ignore mathjax_ignore">{{}}</{tag}>'
+    return f"<tr>{''.join(cell.format(html.escape(text)) for text in cells)}</tr>"

@@ -1,202 +1,232 @@
-"""A scene as DOT."""
+"""Stretches as DOT: with all their text for `draw`, or as bare rectangles for the page."""
 
 import html
-from collections.abc import Iterable, Mapping
-from functools import reduce
+import textwrap
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from math import isfinite, sqrt
-from typing import NamedTuple
+from typing import Literal
 
 import graphviz
 
-from engine import ops
-from engine.value import Value
-from engine.view import captions
-from engine.view.chain_rule import NOTHING
-from engine.view.folding import FEW, Box
-from engine.view.regions import Region
-from engine.view.scene import Scene
-from engine.view.text import counted, number, span
+from engine.graph import Graph, Node
+from engine.view.layout import FONT, POINTS_PER_INCH, SCREEN_DPI
+from engine.view.scene.boxes import FONT_SIZE, ROW_HEIGHT, TABLE_NUMBER_WIDTH, TITLE_SIZE, Box
+from engine.view.scene.outline import SEPARATOR
+from engine.view.scene.stretches import COLUMN_GAP, ROW_GAP, Stretch
+from engine.view.words.text import number, shortened, span
 
 INK, FAINT, LINE, PAPER = "#1b2430", "#4a5666", "#8490a0", "#ffffff"
-INPUT, FOLDED, FRAME = "#eef2f7", "#fcfaf3", "#c3cad4"
-FOCUS = "#7a35d6"
+INPUT, CALL, FRAME, FOCUS, WRONG = "#eef2f7", "#fdf8e7", "#d3d9e1", "#7a35d6", "#c4162a"
+IN_THE_DARK = {
+    INK: "#e8ecf1", FAINT: "#a5b0be", PAPER: "#15191f", INPUT: "#2a323d", CALL: "#302d22",
+    FRAME: "#39434f", FOCUS: "#c5a0ff", WRONG: "#ff8894",
+}  # fmt: skip
 # Blue against orange stays distinct in every common kind of colour blindness.
-POSITIVE, NEGATIVE, NOT_FINITE, ZERO = "#2b8fe8", "#f07c12", "#d6219c", "#8490a0"
-FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # alike in width, so browsers agree with dot
+POSITIVE, NEGATIVE, NOT_FINITE = "#2b8fe8", "#f07c12", "#d6219c"
+PALEST, DEEPEST = 0.14, 0.6  # the opacity of the shade behind a gradient
 
-# dot routes an arrow column by column. Past this many in all, a rough layout saves minutes.
-MOST_CURVED = 2000
+CELL_WIDTH = 930  # pixels, as a notebook's output has
+FOOTNOTE_LETTERS = 120  # on a line
+MOST_CURVED = (
+    2000  # dot routes an arrow column by column; past this many, straight ones save minutes
+)
 
-_LITERAL = {"class": "constant", "style": "dashed", "fontcolor": FAINT, "margin": "0.08,0.04"}
-_ORDINALS = ("1st", "2nd", "3rd", "4th", "5th", "6th")
-_ROLES = {
-    "-": _ORDINALS,
-    "/": ("numerator", "denominator"),
-    "**": ("base", "exponent"),
-    "where": ("if", "then", "else"),
+_LOOKS = {
+    "op": {"style": "rounded,filled", "fillcolor": PAPER},
+    "call": {"style": "filled", "fillcolor": CALL, "shape": "box3d", "margin": "0.06,0.07"},
+    "input": {"style": "filled", "fillcolor": INPUT},
+    "constant": {"style": "dashed,filled", "fillcolor": PAPER},
+    "earlier": {"style": "rounded,filled", "fillcolor": INPUT},
+    "table": {"style": "filled", "fillcolor": INPUT},
+    "exit": {"style": "rounded,dotted", "fontcolor": FAINT},
 }
+# What is said under a `.grad` that a pass has yet to finish. Its true value is the reader's to find.
+_UNFINISHED = {"empty": "not yet", "partial": "so far"}
+
+Gradients = Literal["held", "blank", "none"]
 
 
-class Cell(NamedTuple):
-    """A gradient as it is shown: its text, and a see-through colour for its sign and size."""
-
-    text: str
-    colour: str
-
-
-def gradient_cell(gradients: list[float], largest: float) -> Cell:
-    """The cell for the outputs of one box, shaded against the largest gradient in the picture."""
-    if all(gradient is NOTHING for gradient in gradients):
-        return Cell("grad 0", f"{ZERO}18")
-    for gradient in gradients:
-        if not isfinite(gradient):
-            return Cell(f"grad {gradient}", f"{NOT_FINITE}80")
-    peak = max(gradients, key=abs)
-    colour = POSITIVE if peak > 0 else NEGATIVE if peak < 0 else ZERO
-    strength = sqrt(min(abs(peak) / largest, 1)) if largest else 0
-    return Cell(f"grad {span(gradients)}", f"{colour}{round(36 + 124 * strength):02x}")
-
-
-def largest_gradient(scene: Scene, gradients: Mapping[Value, float]) -> float:
-    """The size that gets the deepest shade."""
-    shown = (gradients[node] for box in scene.boxes for node in with_gradient(box))
-    return max((abs(gradient) for gradient in shown if isfinite(gradient)), default=0.0)
-
-
-def gradient_cells(scene: Scene, gradients: Mapping[Value, float]) -> dict[Box, Cell]:
-    """A cell for every box but the constants."""
-    largest = largest_gradient(scene, gradients)
-    return {
-        box: gradient_cell([gradients[node] for node in nodes], largest)
-        for box in scene.boxes
-        if (nodes := with_gradient(box))
-    }
-
-
-def with_gradient(box: Box) -> list[Value]:
-    """The nodes whose gradient a box shows."""
-    return [node for node in box.outputs if node.op is not ops.DETACH]
-
-
-def to_dot(scene: Scene, cells: Mapping[Box, Cell], footnotes: Iterable[str] = ()) -> str:
-    """The DOT source. Boxes, arrows and cells carry ids, by which the stepper finds them."""
-    dot = graphviz.Digraph(
-        graph_attr={"rankdir": "LR", "bgcolor": PAPER, "pad": "0.15", "fontname": FONT},
-        node_attr={"shape": "box", "fontname": FONT, "fontsize": "12", "fontcolor": INK},
-        edge_attr={"color": LINE, "fontname": FONT, "fontsize": "10", "fontcolor": FAINT},
-    )
-    dot.attr(nodesep="0.16", ranksep=_gap(scene), fontcolor=FAINT, fontsize="11", labeljust="l")
-    # No ordering="in": with frames, it can trip an assertion in dot, which ends the process.
-    if sum(box.column - user.column for box in scene.boxes for user in box.users) > MOST_CURVED:
-        dot.attr(splines="line", nslimit="0", mclimit="0.01")
-    dot.attr("node", color=LINE, margin="0.07,0.04", width="0", height="0")
-    dot.attr("edge", arrowsize="0.7")
-
-    regions = dict.fromkeys(region for box in scene.boxes for region in box.around.lineage())
-    frames = {region: _frame(scene, region, place) for place, region in enumerate(regions)}
-    framed = [box for box in scene.boxes if box.around.parent]
-    unframed = [box for box in scene.boxes if not box.around.parent]
-    for box in unframed + framed[::-1]:  # inside a frame, dot stacks them from the bottom up
-        frames[box.around].node(box.id, _label(scene, box, cells.get(box)), **_look(scene, box))
-        for index, text in _literals(scene, box).items():
-            # Beside the other operands, so that it does not stretch a frame over their column.
-            beside = (arrow.source.around for arrow in scene.arrows_into[box])
-            region = reduce(Region.shared_with, beside, box.around)
-            frames[region].node(f"{box.id}_{index}", text, **_LITERAL)
-    for region in sorted(frames, key=lambda region: -region.depth):
-        (frames[region.parent] if region.parent else dot).subgraph(frames[region])
-    for box in scene.boxes:
-        _add_arrows(scene, box, dot)
-    if lines := [_escape(line) + '<br align="left"/>' for line in footnotes if line]:
-        dot.attr(label=f'< <br align="left"/>{"".join(lines)}>')
+def bare_dot(stretch: Stretch) -> str:
+    """Rectangles of the right sizes, named by their place in `stretch.columns`."""
+    dot = _digraph([stretch])
+    dot.attr("node", fixedsize="true", label="")
+    ids = {box: str(place) for place, box in enumerate(stretch.columns)}
+    for box, name in ids.items():
+        dot.node(name, width=_inches(box.width), height=_inches(box.height))
+    _add_arrows(dot, stretch, ids)
     return str(dot.source)
 
 
-def _gap(scene: Scene) -> str:
-    """Inches between columns: room for fully connected layers to cross, and less if many."""
-    if sum(len(box.users) for box in scene.boxes) > 2 * len(scene.boxes):
-        return "1.2"
-    return "0.65" if max(box.column for box in scene.boxes) <= 6 else "0.42"
+class Diagram:
+    """The DOT of a picture, with a panel for each stretch."""
+
+    def __init__(
+        self, graph: Graph, panels: Sequence[Stretch], gradients: Gradients, focus: Node | None
+    ) -> None:
+        self._graph, self._panels, self._gradients, self._focus = graph, panels, gradients, focus
+        shown = (node.held for panel in panels for box in panel.columns for node in box.nodes)
+        self._largest = max(filter(isfinite, map(abs, shown)), default=0.0)
+
+    def dot(self, footnotes: Sequence[str], downwards: bool = False) -> str:
+        """The source. Graphviz scales a picture that is wider than a notebook's cell."""
+        dot = _digraph(self._panels)
+        dot.attr(bgcolor=PAPER, pad="0.1", size=f"{CELL_WIDTH / SCREEN_DPI:.2f},1000")
+        dot.attr(fontname=FONT, fontsize=str(FONT_SIZE), fontcolor=FAINT, labeljust="l")
+        dot.attr("node", fontname=FONT, fontsize=str(FONT_SIZE), fontcolor=INK, color=LINE)
+        dot.attr("node", margin="0.04,0.04", width="0", height="0")
+        dot.attr("edge", color=LINE)
+        if downwards:
+            dot.attr(rankdir="TB", ranksep="0.3", nodesep="0.25")
+        for place, stretch in reversed(list(enumerate(self._panels))):  # dot stacks them upwards
+            dot.subgraph(self._panel(stretch, f"p{place}"))
+        lines = [line for note in footnotes for line in textwrap.wrap(note, FOOTNOTE_LETTERS)]
+        if lines:
+            text = "".join(f'{_escape(line)}<br align="left"/>' for line in [" ", *lines])
+            dot.attr(label=f"<{text}>")
+        return str(dot.source)
+
+    def _panel(self, stretch: Stretch, name: str) -> graphviz.Digraph:
+        path = stretch.level.path
+        if len(path) > 1 or len(self._panels) > 1 or stretch.level.call is not self._graph.top:
+            title = shortened(SEPARATOR.join(path), CELL_WIDTH / TITLE_SIZE)
+            look = {"label": f"<<b>{_escape(title)}</b>>", "labelloc": "t", "fontcolor": INK}
+            panel = graphviz.Digraph(f"cluster_{name}", graph_attr=look)
+            panel.attr(style="rounded", color=FRAME, margin="8")
+        else:
+            panel = graphviz.Digraph()
+        ids = {box: f"{name}_{place}" for place, box in enumerate(stretch.columns)}
+        for box in ids:
+            rows = self._table_rows(box) if box.table else self._rows(box)
+            table = "".join(f"<tr>{row}</tr>" for row in rows)
+            label = f'<<table border="0" cellspacing="0" cellpadding="1">{table}</table>>'
+            panel.node(ids[box], label, **self._look(box))
+        _add_arrows(panel, stretch, ids)
+        return panel
+
+    def _look(self, box: Box) -> dict[str, str]:
+        look = _LOOKS[box.kind] | {"class": box.kind}
+        alone = box.nodes[0] if len(box.nodes) == 1 and not box.table else None
+        if alone is self._graph.root:
+            look |= {"class": f"{box.kind} result", "color": INK, "penwidth": "2.2"}
+        if alone and alone is self._focus:
+            look |= {"color": FOCUS, "penwidth": "2.2"}
+        if alone and self._status(alone) == "wrong":
+            look |= {"color": WRONG, "penwidth": "2.2"}
+        return look
+
+    def _rows(self, box: Box) -> list[str]:
+        title = f'<font point-size="{TITLE_SIZE}"><b>{_escape(box.title)}</b></font>'
+        rows = [f"<td>{title}</td>", f"<td>{_tinted(box.subtitle, FAINT)}</td>"]
+        if box.nodes:
+            rows.append(f"<td>value {span([node.data for node in box.nodes])}</td>")
+        variables = [node for node in box.nodes if not node.is_constant]
+        if variables and self._gradients != "none":
+            rows.append(self._gradient_cell(variables, "grad ", box.width - 12))
+            if remark := self._remark(variables):
+                rows.append(f"<td>{remark}</td>")
+        return rows
+
+    def _table_rows(self, box: Box) -> list[str]:
+        table, node = box.table, box.part
+        assert table is not None and isinstance(node, Node)
+        headings = ["value", "grad"] if self._gradients != "none" else ["value"]
+        cells = [text for side in table.headings for text in (side, *headings)]
+        rows = ["".join(f"<td>{_tinted(text, FAINT)}</td>" for text in cells)]
+        shown = table.window(node, self._focus)
+        for row in shown:
+            rows.append(
+                "".join(self._table_cells(node, index, table.names[index]) for index in row)
+            )
+        if len(shown) < len(table.rows):
+            more = _tinted(f"and {len(table.rows) - len(shown):,} more", FAINT)
+            rows.append(f'<td colspan="{len(cells)}">{more}</td>')
+        return rows
+
+    def _table_cells(self, node: Node, index: int, name: str) -> str:
+        operand = node.operands[index]
+        title = f"<b>{_tinted(name, FOCUS if operand is self._focus else INK)}</b>"
+        cells = f'<td height="{ROW_HEIGHT}" cellpadding="3">{title}</td>'
+        cells += f'<td width="{TABLE_NUMBER_WIDTH - 8}">{number(node.inputs[index])}</td>'
+        if self._gradients == "none":
+            return cells
+        if not isinstance(operand, Node) or operand.is_constant:
+            return f"{cells}<td></td>"
+        status = self._status(operand)
+        mark = "" if status == "right" else _tinted(" wrong", WRONG) if status == "wrong" else " *"
+        return cells + self._gradient_cell([operand], "", TABLE_NUMBER_WIDTH, mark)
+
+    def _gradient_cell(self, nodes: list[Node], prefix: str, width: int, mark: str = "") -> str:
+        if self._gradients == "blank":
+            space = f'border="1" color="{LINE}" width="{width}" height="{ROW_HEIGHT + 7}"'
+            return f'<td {space} align="left" cellpadding="3">{_tinted(prefix, FAINT)}</td>'
+        held = [node.held for node in nodes]
+        look = f'bgcolor="{shade(held, self._largest)}" width="{width}" cellpadding="2"'
+        return f"<td {look}>{prefix}{span(held)}{mark}</td>"
+
+    def _remark(self, nodes: list[Node]) -> str:
+        """The mark on gradients that are not what the chain rule gives."""
+        statuses = set(map(self._status, nodes)) - {"right"}
+        if not statuses:
+            return ""
+        if statuses <= _UNFINISHED.keys():
+            return _tinted(f"* {_UNFINISHED[max(statuses)]}", FAINT)
+        true = span([self._graph.gradients.get(node, 0.0) for node in nodes])
+        if "wrong" in statuses:
+            return f"<b>{_tinted('wrong', WRONG)}</b><br/>{_tinted(f'should be {true}', WRONG)}"
+        return _tinted(f"* chain rule: {true}" if len(nodes) == 1 else "* see below", FAINT)
+
+    def _status(self, node: Node) -> str:
+        if self._gradients != "held" or node.is_constant:
+            return "right"
+        return self._graph.audit.status(node)
 
 
-def _frame(scene: Scene, region: Region, place: int) -> graphviz.Digraph:
-    if region.parent is None:
-        return graphviz.Digraph()
-    label = f"<<b>{_escape(captions.region_title(scene, region))}</b>>"
-    look = {"label": label, "labelloc": "t", "style": "rounded", "color": FRAME, "margin": "7"}
-    look["labeljust"] = "r"  # away from the arrows that come in
-    return graphviz.Digraph(f"cluster_{place}", graph_attr=look)
+def shade(gradients: Sequence[float], largest: float) -> str:
+    """A see-through colour for the sign and size of the largest of some gradients."""
+    if not all(map(isfinite, gradients)):
+        return f"{NOT_FINITE}80"
+    peak = max(gradients, key=abs)
+    colour = POSITIVE if peak > 0 else NEGATIVE if peak < 0 else LINE
+    strength = sqrt(abs(peak) / largest) if largest else 0
+    return f"{colour}{round(255 * (PALEST + (DEEPEST - PALEST) * strength)):02x}"
 
 
-def _look(scene: Scene, box: Box) -> dict[str, str]:
-    node = box.nodes[0]
-    if box.folded:
-        look = {"class": "folded", "shape": "box3d", "style": "filled", "fillcolor": FOLDED}
-        look["margin"] = "0.12,0.08"
-    elif node.op is None:
-        look = {"class": "input", "style": "filled", "fillcolor": INPUT}
-    elif node.op is ops.DETACH:
-        look = {"class": "constant", "style": "dashed,filled", "fillcolor": PAPER}
-    else:
-        look = {"class": "inner", "style": "rounded,filled", "fillcolor": PAPER}
-    if box is scene.box_of[scene.root]:
-        look |= {"class": f"{look['class']} result", "color": INK, "penwidth": "2.2"}
-    elif node is scene.focus:
-        look |= {"color": FOCUS, "penwidth": "2.2"}
-    return look | {"id": box.id}
+def _digraph(stretches: Sequence[Stretch]) -> graphviz.Digraph:
+    dot = graphviz.Digraph(node_attr={"shape": "box"}, edge_attr={"arrowsize": "0.7"})
+    dot.attr(rankdir="LR", nodesep=_inches(ROW_GAP), ranksep=_inches(COLUMN_GAP))
+    columns_crossed = sum(
+        stretch.columns[source] - stretch.columns[target]
+        for stretch in stretches
+        for source, target, _ in stretch.arrows
+    )
+    if columns_crossed > MOST_CURVED:
+        dot.attr(splines="line", nslimit="0", mclimit="0.01")
+    return dot
 
 
-def _label(scene: Scene, box: Box, cell: Cell | None) -> str:
-    value = span([scene.value(node) for node in box.outputs])
-    subtitle = _escape(captions.subtitle(scene, box))
-    rows = [
-        f'<td><font point-size="13"><b>{_escape(captions.title(scene, box))}</b></font></td>',
-        f'<td><font point-size="11" color="{FAINT}">{subtitle}</font></td>',
-        # Graphviz gives a cell its id only if it has a title too.
-        f'<td id="{box.id}-value" title="value">value {value}</td>',
-    ]
-    if cell:
-        rows.append(
-            f'<td id="{box.id}-grad" title="gradient" bgcolor="{cell.colour}" width="76" '
-            f'cellpadding="2">{cell.text}</td>'
-        )
-    table = "".join(f"<tr>{row}</tr>" for row in rows)
-    return f'<<table border="0" cellspacing="0" cellpadding="1">{table}</table>>'
+def _add_arrows(dot: graphviz.Digraph, stretch: Stretch, ids: Mapping[Box, str]) -> None:
+    """The arrows, each long enough to put its boxes in the columns that were planned."""
+    columns = stretch.columns
+    for place, (source, target, _) in enumerate(stretch.arrows):
+        length = str(columns[source] - columns[target])
+        dot.edge(ids[source], ids[target], minlen=length, id=f"{ids[target]}-{place}")
+    # Calls that stand side by side, such as a layer's neurons, keep their order.
+    calls = sorted((box for box in columns if box.kind == "call"), key=columns.__getitem__)
+    for upper, lower in pairwise(calls):
+        if columns[upper] == columns[lower]:
+            with dot.subgraph(graph_attr={"rank": "same"}) as column:
+                column.edge(ids[upper], ids[lower], style="invis")
 
 
-def _literals(scene: Scene, box: Box) -> dict[int, str]:
-    """The plain numbers among a node's operands, by position."""
-    node = box.nodes[0]
-    if box.folded or not node.operands:
-        return {}
-    literals = {index: number(x) for index, x in enumerate(node.operands) if type(x) is float}
-    if scene.is_wide(node) and len(literals) > FEW:
-        return {max(literals): counted(len(literals), "constant")}
-    return literals
+def _inches(pixels: float) -> str:
+    return f"{pixels / POINTS_PER_INCH:.4f}"
 
 
-def _add_arrows(scene: Scene, box: Box, dot: graphviz.Digraph) -> None:
-    literals = _literals(scene, box)
-    # In a box that reads `x - 1` or `1 - x`, the order is plain without words on the arrows.
-    is_plain = bool(literals) and captions.is_spelled_out(scene, box.nodes[0])
-    edges = [([index], f"{box.id}_{index}", {"style": "dashed"}) for index in literals]
-    for arrow in scene.arrows_into[box]:
-        many = len(arrow.indices or arrow.source.outputs) > 1
-        # Heavier than a literal's, so that the main line of the graph runs straight.
-        look = {"id": arrow.id, "penwidth": "1.8" if many else "1", "weight": "4"}
-        edges.append((arrow.indices, arrow.source.id, look))
-    for indices, source, look in sorted(edges, key=lambda edge: edge[0]):
-        roles = [role for index in indices[:FEW] if (role := _role(box.nodes[0], index))]
-        dot.edge(source, box.id, None if is_plain else ", ".join(roles) or None, **look)
-
-
-def _role(node: Value, index: int) -> str | None:
-    """Which operand this is, where their order matters."""
-    if isinstance(node.op, ops.Builtin):
-        return _ROLES[node.op.name][index] if node.op.name in _ROLES else None
-    return _ORDINALS[index] if 1 < len(node.operands) <= len(_ORDINALS) else None
+def _tinted(text: str, colour: str) -> str:
+    return f'<font color="{colour}">{_escape(text) or " "}</font>'
 
 
 def _escape(text: str) -> str:
-    # Graphviz reads \N and its kin even inside an HTML label, and refuses an empty one.
-    return html.escape(text).replace("\\", "\\\\") or " "
+    """Text that stays text in a label, where Graphviz gives a backslash a meaning too."""
+    return html.escape(text).replace("\\", "\\\\")

@@ -18,18 +18,32 @@ def require():
 
 
 @pytest.fixture(scope="module")
-def browser(require):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(chromium, "Chromium on PATH")
+def driver(require):
     require(find_spec("playwright"), "the playwright package")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(require, driver):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(chromium, "Chromium on PATH")
+    return driver.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
-def expect(browser):
+def firefox(require, driver):
+    """The system's own Firefox, which this channel drives through WebDriver BiDi."""
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    require(program, "Firefox on PATH")
+    with driver.firefox.launch(channel="moz-firefox", executable_path=program) as browser:
+        yield browser
+
+
+@pytest.fixture
+def expect(driver):
     """Playwright's assertions, which wait, with the patience that a busy machine needs."""
     from playwright.sync_api import expect
 
@@ -39,6 +53,6 @@ def expect(browser):
 
 @pytest.fixture
 def page(browser):
-    with browser.new_context(viewport={"width": 1100, "height": 800}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
         context.set_default_timeout(90_000)
         yield context.new_page()

@@ -1,5 +1,7 @@
 """Reading pictures and pages as a viewer would."""
 
+import base64
+import gzip
 import json
 import re
 from xml.etree import ElementTree
@@ -25,25 +27,39 @@ def boxes(picture):
     return {title: rest for title, *rest in parts(picture, "node")}
 
 
-def width(picture):
-    return float(ElementTree.fromstring(picture._repr_svg_()).get("width").removesuffix("pt"))
+def words(picture):
+    """All the text of the rendered picture."""
+    texts = ElementTree.fromstring(picture._repr_svg_()).iter(f"{SVG}text")
+    return " ".join(text.text or "" for text in texts)
 
 
-def frames(stepper):
-    data = re.search(r'<script id="data" type="application/json">(.*?)</script>', stepper.html)
-    return json.loads(data[1], parse_constant=_not_json)["frames"]
+def size_and_smallest_text(picture):
+    """The picture's width and height, and the height of its smallest text, in pixels."""
+    svg = ElementTree.fromstring(picture._repr_svg_())
+    width, height = (float(svg.get(x).removesuffix("pt")) * 96 / 72 for x in ("width", "height"))
+    scale = float(re.search(r"scale\((\S+)", svg.find(f"{SVG}g").get("transform"))[1])
+    smallest = min(float(text.get("font-size")) for text in svg.iter(f"{SVG}text"))
+    return width, height, smallest * scale * width / float(svg.get("viewBox").split()[2])
+
+
+def data(stepper):
+    """What the page's scripts are given."""
+    packed = re.search(r'<script id="data"[^>]*>(.*?)</script>', stepper.html)[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)), parse_constant=_not_json)
 
 
 def _not_json(constant):
     raise ValueError(f"{constant} is not JSON")
 
 
-def sentence(frame):
-    return "".join(text for clause in frame["clauses"] for _, text in clause)
+def reasons(stepper):
+    """The template of the sentences under each backward step, in the order of `steps`."""
+    page = data(stepper)
+    return [page["reasons"][step[1]] for step in page["steps"] if len(step) > 2]
 
 
 def notes(stepper):
-    return dict(note for frame in frames(stepper) for note in frame.get("notes", []))
+    return {heading: text for *_, heading, text in data(stepper)["notes"]}
 
 
 def used_twice():

@@ -1,33 +1,69 @@
+import html
+import io
+import random
 import re
 
 import pytest
 
+import engine
 import nn
-from bigram import NeuralModel
-from engine import Value, explain
+from engine import Value, draw, explain, steps
+from engine.view.words.text import number
+from tests.learners.corpus import Slip, build
+from tests.view.programs import mlp, recurrent, transformer, two_neurons, view
 from tests.view.reading import AWKWARD_LABELS, used_twice
 
 pytestmark = pytest.mark.slow
 
+PHONE = {"width": 390, "height": 800}
+READY = "main[aria-busy=false]"
+
+# Steps through the whole backward pass, into every box. Gives what each step says, and what of it
+# could not be seen: an end of its arrow out of view, small text, or words cut off.
+WALK = """(smallest) => {
+  const $ = (query) => document.querySelector(query);
+  const found = { sentences: [], faults: [] };
+  $("#to-backward").click();
+  for (;;) {
+    $("#next").click();
+    if ($("#next").ariaDisabled === "true") return found;
+    while ($("#into").ariaDisabled === "false") $("#into").click();
+    const sentence = $("#sentence").textContent;
+    if (!sentence.includes("+=")) continue;
+    found.sentences.push(sentence);
+    const layer = $("#pinned").children.length ? $("#pinned") : $("#drawing");
+    const stage = $("#canvas").getBoundingClientRect();
+    const isSeen = (end) => {
+      const { left, right, top, bottom } = layer.querySelector(end).getBoundingClientRect();
+      return left >= stage.left && right <= stage.right && top >= stage.top && bottom <= stage.bottom;
+    };
+    if (![".box.active", ".receiving", ".arrow.active"].every(isSeen)) found.faults.push(`hidden: ${sentence}`);
+    if (12 * $("#canvas").getScreenCTM().a < smallest - 0.01) found.faults.push(`small: ${sentence}`);
+    if ($("#narration").scrollHeight > $("#narration").clientHeight + 1) found.faults.push(`cut: ${sentence}`);
+  }
+}"""
+
 
 @pytest.fixture
 def visit(page, tmp_path):
-    """Open some HTML as a file. The test fails if the page logs or requests anything."""
+    """Open a stepper, or some HTML, as a file. The test fails if it logs or requests anything."""
     file, noise = tmp_path / "page.html", []
     page.on("console", lambda message: noise.append(message.text))
     page.on("pageerror", noise.append)
     page.on("request", lambda request: noise.append(request.url))
 
-    def open_page(html):
-        file.write_text(html, encoding="utf-8")
+    def open_page(shown):
+        file.write_text(getattr(shown, "html", shown), encoding="utf-8")
         page.goto(file.as_uri())
+        if hasattr(shown, "html"):
+            page.wait_for_selector(READY)
 
     yield open_page
-    assert [x for x in noise if x != file.as_uri() and not str(x).startswith("data:")] == []
+    assert [x for x in noise if not str(x).startswith((file.as_uri(), "data:", "blob:"))] == []
 
 
-def node(page, name):
-    return page.get_by_role("button", name=re.compile(f"^{name}, "))
+def box(page, name):
+    return page.locator("#drawing").get_by_role("button", name=re.compile(f"^{re.escape(name)}, "))
 
 
 def press(page, *keys):
@@ -35,129 +71,302 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
+def arithmetic(sentence):
+    """A step's numbers, without its names, which the page takes from the call that it is in."""
+    return sentence.split(" = ")[-2:]
+
+
+def find(page, name):
+    press(page, "/")
+    page.keyboard.type(name)
+    press(page, "Enter")
+
+
 def test_buttons_step_and_rewind_while_the_layout_stays(page, visit, expect):
-    visit(explain(used_twice()).html)
-    expect(node(page, "c")).to_have_accessible_name("c, not computed yet")
+    visit(explain(used_twice()))
+    expect(box(page, "c")).not_to_contain_text("value")
     page.click("#next")
     expect(page.locator("#sentence")).to_have_text("c = a*b = 2*(-3) = -6")
-    expect(page.locator(".edge.active")).to_have_count(2)
-    place = node(page, "b").locator("text").first.bounding_box()
+    expect(page.locator(".arrow.active")).to_have_count(2)
+    place = box(page, "b").get_attribute("transform")
     for _ in range(5):
         page.click("#next")
-    expect(page.locator("#why")).to_contain_text("Why +=?")
-    expect(page.locator(".edge.active")).to_have_count(1)
-    expect(node(page, "a")).to_contain_text("grad -2")
+    expect(page.locator("#why")).to_contain_text("Why +=? a is used more than once")
+    expect(page.locator(".arrow.active")).to_have_count(1)
+    expect(box(page, "a")).to_contain_text("grad -2")
     page.click("#back")
-    expect(node(page, "a")).to_contain_text("grad 1")
-    assert node(page, "b").locator("text").first.bounding_box() == place
+    expect(box(page, "a")).to_contain_text("grad 1")
+    assert box(page, "b").get_attribute("transform") == place
 
 
-def test_keys_and_the_scrubber(page, visit, expect):
-    visit(explain(used_twice()).html)
-    keys = {"ArrowRight": 1, "End": 8, "ArrowLeft": 7, "b": 3, "Home": 0}
-    for key, position in keys.items():
-        press(page, key)
-        expect(page.locator("#counter")).to_have_text(f"{position} / 8")
-    page.get_by_role("slider").fill("7")
-    expect(node(page, "b")).to_contain_text("grad 2")
-    page.get_by_role("slider").press("ArrowLeft")
-    expect(page.locator("#counter")).to_have_text("6 / 8")
+def test_the_page_words_each_step_as_python_does(page, visit):
+    x, w = Value(3.0), Value(-0.5)
+    y = engine.dot([x, w], [w * w, x]).tanh() / x - engine.maximum(x, w) ** 2
+    visit(explain(y))
+    assert page.evaluate(WALK, 12) == {"sentences": list(map(str, steps(y))), "faults": []}
+
+
+@pytest.mark.parametrize(("screen", "smallest"), [({"width": 1280, "height": 720}, 12), (PHONE, 10)])
+@pytest.mark.parametrize(
+    "program", [mlp, recurrent, lambda: transformer(engine.dot, "e", 4), lambda: transformer(name="", width=2)]
+)
+def test_every_step_can_be_reached_and_seen(page, visit, program, screen, smallest):
+    variables = program()
+    page.set_viewport_size(screen)
+    visit(view(explain, variables))
+    found = page.evaluate(WALK, smallest)
+    expected = [arithmetic(str(step)) for step in view(steps, variables)]
+    assert list(map(arithmetic, found["sentences"])) == expected
+    assert found["faults"][:3] == []
+
+
+def walk_to_a_weight(page, expect, program):
+    """By mouse: down through the boxes, and then along the weight's list of contributions."""
+    weight = program["model"].layers[1].neurons[2].w[3]
+    page.click("#to-backward")
+    for name in ("model #2", "layers[1]", "neurons[2]", "w[3]"):
+        box(page, name).click()
+    expect(page.locator("#breadcrumb")).to_have_text("loss›model #2›layers[1]›neurons[2]")
+    expect(page.locator("#inspected")).to_have_text("Gradient of model.layers[1].neurons[2].w[3]")
+    check_contributions(page, expect, program, weight)
+    expect(page.locator("#breadcrumb")).to_contain_text("model #1")
+    page.locator("#breadcrumb button").first.click()
+    expect(page.locator("#sentence")).to_contain_text("model #1 passes its gradient back")
+
+
+def check_contributions(page, expect, program, weight):
+    expected = [step for step in view(steps, program) if step.operand is weight]
+    rows = page.locator("#contributions button")
+    expect(rows).to_have_count(len(expected))
+    for place, step in enumerate(expected):
+        rows.nth(place).click()
+        assert arithmetic(page.locator("#sentence").text_content()) == arithmetic(str(step))
+    expect(page.locator("#total")).to_have_text(f"sum: {number(weight.grad)}")
+
+
+def test_a_walk_to_a_weight_of_an_mlp(page, visit, expect):
+    visit(view(explain, program := mlp()))
+    walk_to_a_weight(page, expect, program)
+
+
+def test_a_walk_to_a_weight_of_an_mlp_in_firefox(firefox, expect, tmp_path):
+    view(explain, program := mlp()).save(tmp_path / "page.html")
+    page = firefox.new_page(viewport={"width": 1280, "height": 720})
+    page.goto((tmp_path / "page.html").as_uri())
+    page.wait_for_selector(READY)
+    walk_to_a_weight(page, expect, program)
+    found = page.evaluate(WALK, 12)
+    assert len(found["sentences"]) == len(view(steps, program)) and not found["faults"]
+
+
+def test_a_walk_to_the_weight_of_a_recurrent_loop(page, visit, expect):
+    visit(view(explain, program := recurrent()))
+    expect(page.locator("#stretch")).to_contain_text("stretch 1 of")
+    page.click("#later")
+    expect(page.locator("#stretch")).to_contain_text("stretch 2 of")
+    box(page, "w").click()
+    check_contributions(page, expect, program, program["w"])
+
+
+def test_a_search_for_a_weight_of_the_transformer(page, visit, expect):
+    visit(view(explain, program := transformer()))
+    find(page, "weights['key0'][5][2]")
+    expect(page.locator("#breadcrumb")).to_contain_text("linear")
+    check_contributions(page, expect, program, program["weights"]["key0"][5][2])
+    expect(page.locator("#code .lit")).to_have_text(["w * x"])
+
+
+def test_keys_step_over_into_and_out_and_a_reload_comes_back(page, visit, expect):
+    visit(explain(two_neurons, 1.0, 0.5, -1.5, 0.1))
+    press(page, "ArrowRight", "ArrowDown")
+    expect(page.locator("#breadcrumb")).to_have_text("two_neurons›neuron #1")
+    page.reload()
+    expect(page.locator("#sentence")).to_contain_text("w*x = 0.5*1 = 0.5")
+    press(page, "ArrowRight", "ArrowRight", "ArrowRight")  # runs off its end, over the next call
+    expect(page.locator("#breadcrumb")).to_have_text("two_neurons")
+    expect(page.locator("#sentence")).to_contain_text("neuron #2 gives")
+    box(page, "neuron #1").focus()
+    press(page, "Enter", "Shift+B")
+    expect(page.locator("#sentence")).to_contain_text("z.grad +=")
+    press(page, "ArrowUp", "End")
+    expect(page.locator("#why")).to_contain_text("Done")
+    page.locator("#scrubber").fill("0")
+    expect(page.locator("#counter")).to_contain_text("0 /")
+
+
+def test_the_code_lights_each_expression_and_a_click_selects_its_node(page, visit, expect):
+    visit(explain(two_neurons, 1.0, 0.5, -1.5, 0.1, open="neuron #1"))
+
+    def lit():
+        return "".join(page.locator("#code .lit").all_text_contents())
+
+    assert lit() == "w * x"
+    press(page, "ArrowRight")
+    assert lit() == "w * x + b"
+    press(page, "b")
+    assert lit() == "z.tanh()"
+    page.locator("#code .part", has_text="+ b").click()
+    expect(box(page, "z")).to_have_class(re.compile("selected"))
+    press(page, "ArrowUp")
+    assert lit() == "neuron(w1, x, b)"
 
 
 def test_play_runs_to_the_end(page, visit, expect):
     page.clock.install()
-    visit(explain(used_twice()).html)
-    page.click("#play")
-    page.clock.run_for(60_000)
+    visit(explain(used_twice()))
+    press(page, "Shift+P")
+    expect(page.locator("#play")).to_have_text("Pause")
+    page.clock.run_for(20_000)
     expect(page.locator("#counter")).to_have_text("8 / 8")
     expect(page.locator("#play")).to_have_text("Play")
 
 
-def test_a_node_lists_what_adds_up_to_its_gradient(page, visit, expect):
-    visit(explain(used_twice()).html)
-    press(page, "End")
-    node(page, "a").click()
-    expect(page.locator("#gifts li")).to_have_text(["from L: 1 × 1 = 1", "from c: -3 × 1 = -3"])
-    expect(page.locator("#total")).to_have_text("sum: -2")
-    page.get_by_role("button", name="from L").click()
-    expect(page.locator("#total")).to_have_text("so far: 1")
-    node(page, "b").press("Enter")
-    expect(page.locator("#inspected")).to_have_text("Gradient of b")
+def guess(page, text):
+    page.fill("#guess", text)
+    page.press("#guess", "Enter")
 
 
-def test_the_quiz_hides_a_gradient_until_a_guess_is_typed(page, visit, expect):
-    visit(explain(used_twice()).html)
-    page.get_by_role("slider").fill("6")
-    page.click("#quiz")
-    expect(page.locator("#ask")).to_have_text("What is a.grad after this step?")
-    expect(node(page, "a")).to_contain_text("grad ?")
-    assert "-2" not in page.locator("main").inner_text() + page.locator("main").aria_snapshot()
-    press(page, "Enter", "ArrowRight")
-    expect(page.locator("#counter")).to_have_text("6 / 8")
-    page.keyboard.type("-4/2\n")
-    expect(page.locator("#verdict")).to_contain_text("Right")
-    expect(node(page, "a")).to_contain_text("grad -2")
-    press(page, "ArrowRight")
-    page.keyboard.type("7\n")
-    expect(page.locator("#verdict")).to_contain_text("Not 7")
+def test_the_quiz_keeps_its_answers_and_a_score(page, visit, expect):
+    x = Value(3.0)
+    visit(explain(x * x / 2, quiz=True))
+    expect(box(page, "x*x")).to_contain_text("grad ?")
+    page.locator("#next").press("End")
+    page.locator("#scrubber").fill("7")
+    expect(page.locator("#counter")).to_have_text("4 / 7")
+    assert "0.5" not in page.locator("main").text_content().replace("4.5", "")
+    guess(page, "1/2/3")
+    expect(page.locator("#verdict")).to_contain_text("Type one number")
+    page.fill("#guess", "1/2")
+    box(page, "x").click()
+    page.click("#check")
+    expect(page.locator("#verdict")).to_have_text("✓ Right: 1/2.")
+    page.click("#next")
+    expect(page.locator("#ask")).to_contain_text("counts only the left x")
+    guess(page, "7")
+    page.click("#next")
+    guess(page, "3")
+    expect(page.locator("#score")).to_have_text("Score: 2 of 3✗ x.grad was 1.5, not 7")
+    page.click("#score button")
+    expect(page.locator("#counter")).to_have_text("5 / 7")
 
 
-def test_a_flag_leads_to_its_note(page, visit, expect):
-    visit(explain(Value(0.0).sqrt() ** 2).html)
-    page.get_by_role("button", name="Not finite").click()
-    expect(page.locator("#notes")).to_contain_text("stops being finite here")
+def test_the_quiz_works_in_a_sandbox_and_finds_a_question_inside_boxes(page, visit, expect):
+    stepper = explain(nn.MLP(2, [2, 1])([1.0, 2.0]), quiz=True)
+    visit(f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{html.escape(stepper.html)}">')
+    frame = page.frame_locator("iframe")
+    frame.locator("#guess").fill("123")
+    frame.locator("#guess").press("Enter")
+    expect(frame.locator("#score")).to_contain_text("Score: 0 of 1")
 
 
-def test_pan_zoom_and_fit(page, visit, expect):
-    visit(explain(used_twice()).html)
-    page.click("#fit")
-    fitted = node(page, "a").bounding_box()
-    page.click("#zoom-in")
-    zoomed = node(page, "a").bounding_box()
-    assert zoomed["width"] == pytest.approx(1.3 * fitted["width"], rel=0.01)
-    page.mouse.move(20, 100)
+def test_a_flag_leads_to_the_neuron_whose_relu_is_closed(page, visit, expect):
+    model = nn.MLP(2, [20, 1], rng=random.Random(0))
+    for neuron in model.layers[0].neurons:
+        neuron.b.data = -9.0
+    visit(explain(model([1.0, 1.0])))
+    page.get_by_role("button", name="Closed ReLU × 20").click()
+    expect(page.locator("#breadcrumb")).to_have_text("model›layers[0]›neurons[19]")
+    expect(page.locator("#notes")).to_contain_text("Closed ReLU")
+    expect(page.locator(".box.active")).to_contain_text("relu")
+
+
+def test_the_page_opens_where_a_learners_engine_goes_wrong(page, visit, expect):
+    theirs = build("closures", Slip("tanh", "no upstream"))
+    p = theirs.Value(0.5) * theirs.Value(-1.5)
+    y = p.tanh() * 3.0
+    theirs.backward(y)
+    visit(explain(y))
+    expect(page.locator(".box.wrong")).to_contain_text("grad 1.79wrong: 0.5966")
+    expect(page.locator("#notes")).to_contain_text(re.compile("0.5966.*1.79"))
+
+
+def test_focus_open_and_a_teachers_ending(page, visit, expect):
+    visit(view(explain, mlp(), focus="model.layers[0].neurons[1].b"))
+    expect(page.locator("#sentence")).to_contain_text("b.grad +=")
+    visit(view(explain, mlp(), open=["model #3", "layers[2]"], ending="<b>So</b>", table=[["x"], [1]]))
+    expect(page.locator("#breadcrumb")).to_have_text("loss›model #3")
+    page.click("#flags button:has-text('layers[2]')")
+    expect(page.locator("#breadcrumb")).to_have_text("loss›model #1›layers[2]")
+    press(page, "ArrowUp", "ArrowUp", "End")
+    expect(page.locator("#why")).to_have_text("<b>So</b>")
+    expect(page.locator("#epilogue td")).to_have_text("1")
+
+
+def scale(page):
+    return page.evaluate("document.getElementById('canvas').getScreenCTM().a")
+
+
+def test_pan_zoom_and_fit(page, visit):
+    visit(explain(used_twice()))
+    before, fitted = box(page, "a").bounding_box(), scale(page)
+    page.mouse.move(40, 200)
     page.mouse.down()
-    page.mouse.move(120, 100, steps=4)
+    page.mouse.move(100, 200, steps=3)
     page.mouse.up()
-    assert node(page, "a").bounding_box()["x"] == pytest.approx(zoomed["x"] + 100, abs=1)
-    page.click("#fit")
-    assert node(page, "a").bounding_box() == pytest.approx(fitted)
+    assert box(page, "a").bounding_box()["x"] == pytest.approx(before["x"] + 60, abs=1)
+    press(page, "+")
+    assert scale(page) == pytest.approx(1.3 * fitted)
+    press(page, "0")
+    assert box(page, "a").bounding_box() == pytest.approx(before)
+
+
+def test_a_phone_taps_and_pinches(browser, expect, tmp_path):
+    explain(two_neurons, 1.0, 0.5, -1.5, 0.1).save(tmp_path / "page.html")
+    with browser.new_context(viewport=PHONE, has_touch=True, is_mobile=True) as context:
+        page = context.new_page()
+        page.goto((tmp_path / "page.html").as_uri())
+        box(page, "neuron #1").tap()
+        expect(page.locator("#breadcrumb")).to_contain_text("neuron #1")
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+        before, session = scale(page), context.new_cdp_session(page)
+        for kind, gap in (("touchStart", 30), ("touchMove", 45), ("touchMove", 60)):
+            points = [{"x": 190 + side * gap, "y": 300, "id": side + 1} for side in (-1, 1)]
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        assert scale(page) == pytest.approx(2 * before, rel=0.05)
+
+
+def test_printing_shows_the_whole_picture(page, visit):
+    pypdf = pytest.importorskip("pypdf")
+    visit(view(explain, mlp()))
+    press(page, "End")
+    (sheet,) = pypdf.PdfReader(io.BytesIO(page.pdf())).pages
+    assert all(text in sheet.extract_text() for text in ("41 parameters", "mean", "Done"))
+
+
+LIGHT, DARK = "rgb(255, 255, 255)", "rgb(21, 25, 31)"
 
 
 def test_the_theme_follows_the_system_and_the_button(page, visit, expect):
     page.emulate_media(color_scheme="dark")
-    visit(explain(used_twice()).html)
-    expect(page.locator("body")).to_have_css("background-color", "rgb(21, 25, 31)")
+    visit(explain(used_twice()))
+    expect(page.locator("body")).to_have_css("background-color", DARK)
     page.click("#theme")
-    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    expect(page.locator("body")).to_have_css("background-color", LIGHT)
+    visit(draw(used_twice())._repr_svg_().partition("dtd\">")[2])
+    expect(page.locator(".graph > polygon")).to_have_css("fill", DARK)
 
 
-def test_the_theme_follows_a_dark_notebook(page, visit, expect):
-    visit(f'<meta charset="utf-8"><body style="color: #eee">{explain(used_twice())._repr_html_()}')
-    body = page.locator("iframe").content_frame.locator("body")
-    expect(body).to_have_css("background-color", "rgb(21, 25, 31)")
+def test_steppers_in_a_dark_notebook_follow_it_and_keep_apart(page, visit, expect):
+    cells = explain(used_twice())._repr_html_() + explain(-used_twice())._repr_html_()
+    visit(f'<body style="color: #eee">{cells}')
+    first, second = page.frame_locator("iframe >> nth=0"), page.frame_locator("iframe >> nth=1")
+    expect(first.locator("body")).to_have_css("background-color", DARK)
+    first.locator("#next").click()
+    expect(first.locator("#counter")).to_have_text("1 / 8")
+    expect(second.locator("#counter")).to_have_text("0 / 10")
+    expect(page.locator("img").first).to_be_hidden()
+    page.evaluate("document.querySelector('iframe').remove()")  # as a sanitiser does
+    expect(page.locator("img").first).to_be_visible()
 
 
-def test_two_steppers_on_one_page_keep_apart(page, visit, expect):
-    visit('<meta charset="utf-8">' + explain(used_twice())._repr_html_() * 2)
-    first, second = (page.locator("iframe").nth(index).content_frame for index in range(2))
-    second.locator("#next").click()
-    press(page, "ArrowRight")
-    expect(second.locator("#counter")).to_have_text("2 / 8")
-    expect(first.locator("#counter")).to_have_text("0 / 8")
+def test_the_table_of_a_neurons_steps_fits_a_cell(page, visit):
+    visit(f'<meta charset="utf-8"><body style="width: 930px">{view(steps, mlp(1))._repr_html_()}')
+    assert page.locator("table").bounding_box()["width"] <= 930
 
 
 def test_labels_are_text_in_the_browser(page, visit, expect):
-    y = sum(Value(1.0, label) for label in AWKWARD_LABELS)
-    visit(explain(y).html)
-    shown = page.locator(".input > text[font-weight]").all_text_contents()
-    assert sorted(text.replace("\xa0", " ") for text in shown) == sorted(AWKWARD_LABELS)
-
-
-@pytest.mark.parametrize("name", ["mlp", "bigram"])
-def test_every_frame_of_a_model_fits_its_panel(page, visit, name):
-    mlp, model = nn.MLP(2, [16, 16, 1]), NeuralModel(["alex", "bcdfghijk"], seed=0)
-    visit(explain(mlp([1.0, 2.0]) if name == "mlp" else model.literal_loss(["alex"])).html)
-    for _ in range(int(page.get_by_role("slider").get_attribute("max"))):
-        press(page, "ArrowRight")
-        assert page.locator("#narration").evaluate("x => x.scrollHeight <= x.clientHeight")
+    y = engine.sum([Value(1.0, label) for label in [*AWKWARD_LABELS, "{node}", "*a*"]])
+    visit(explain(y, wide=30))
+    expect(page.locator(".input .title")).to_have_text([*AWKWARD_LABELS, "{node}", "*a*"])
+    assert page.evaluate(WALK, 12)["sentences"] == list(map(str, steps(y)))

@@ -1,0 +1,77 @@
+// The source of the current level. The expression at work is lit, and a click selects its node.
+
+const sources = data.sources.map(([listing, line, column, endLine, endColumn]) => ({ listing, line, column, endLine, endColumn }));
+let listed = { level: null, pieces: [] };
+
+function covers(source, { listing, line, column }) {
+  if (source?.listing !== listing || line < source.line || line > source.endLine) return false;
+  return (line > source.line || column >= source.column) && (line < source.endLine || column < source.endColumn);
+}
+
+const isWithin = (inner, outer) => covers(outer, inner) && covers(outer, { ...inner, line: inner.endLine, column: inner.endColumn - 1 });
+
+/** Go to what the innermost expression here made. In a loop, each click goes to the next round. */
+function clickCode(innermost) {
+  const { parts, sources: ids } = state.level;
+  const places = [...ids.keys()].filter((place) => sources[ids[place]] === innermost);
+  const [start, stop] = state.level.stretches[currentStretch()];
+  const now = currentPlace();
+  const onShow = places.includes(now) ? undefined : places.find((place) => start <= place && place < stop);
+  const part = parts[onShow ?? places.find((place) => place > now) ?? places[0]];
+  state.selected = isCall(part) ? null : [part];
+  goToPart(part);
+}
+
+/** One line, cut wherever an expression starts or ends. Columns count whole characters. */
+function drawLine(listing, line, text, used) {
+  const letters = Array.from(text);
+  const indent = text.length - text.trimStart().length;
+  const cuts = new Set([0, indent, letters.length]);
+  for (const source of used) {
+    if (source.line === line) cuts.add(source.column);
+    if (source.endLine === line) cuts.add(source.endColumn);
+  }
+  const sorted = [...cuts].sort((a, b) => a - b);
+  const spans = sorted.slice(1).map((end, place) => {
+    const piece = { listing, line, column: sorted[place] };
+    piece.span = element("span", "", letters.slice(piece.column, end).join(""));
+    const covering = end > indent ? used.filter((source) => covers(source, piece)) : [];
+    if (covering.length) {
+      piece.span.className = "part";
+      piece.span.onclick = () => clickCode(covering.reduce((a, b) => (isWithin(b, a) ? b : a)));
+      listed.pieces.push(piece);
+    }
+    return piece.span;
+  });
+  const body = element("span", "text", ...spans);
+  // A line that wraps goes on under its own start.
+  Object.assign(body.style, { paddingLeft: `${indent + 2}ch`, textIndent: `${-indent - 2}ch` });
+  return element("div", "line", element("span", "number", line), body);
+}
+
+function listLevel() {
+  listed = { level: state.level, pieces: [] };
+  const used = [...new Set(state.level.sources)].filter((id) => id >= 0).map((id) => sources[id]);
+  const listings = Array.from(Map.groupBy(used, (source) => source.listing), ([id, inside]) => {
+    const [, firstLine, lines] = data.listings[id];
+    return element("div", "listing", ...lines.map((text, place) => drawLine(id, firstLine + place, text, inside)));
+  });
+  byId("code").replaceChildren(...listings);
+  byId("code").hidden = !listings.length;
+  document.querySelector("main").classList.toggle("with-code", listings.length > 0);
+}
+
+function showCode() {
+  if (listed.level !== state.level) listLevel();
+  const { level, selected } = state;
+  const current = sources[level.sources[currentPlace()]];
+  const chosen = selected?.length === 1 && holds(level, selected[0]) ? sources[level.sources[placeOf(level, selected[0])]] : null;
+  for (const piece of listed.pieces) {
+    piece.span.classList.toggle("lit", covers(current, piece));
+    piece.span.classList.toggle("selected", covers(chosen, piece));
+  }
+  const [pane, lit] = [byId("code"), byId("code").querySelector(".lit")];
+  if (lit && (lit.offsetTop < pane.scrollTop || lit.offsetTop + 40 > pane.scrollTop + pane.clientHeight)) {
+    pane.scrollTop = lit.offsetTop - pane.clientHeight / 2;
+  }
+}

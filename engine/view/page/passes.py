@@ -1,0 +1,140 @@
+"""The forward and the backward pass, as the page plays them.
+
+The page keeps one clock. Time 0 is the start, and each computed node takes one tick, oldest first.
+Then come the seed, each backward step, and the end. `timeline.js` reads what is written here.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from heapq import nlargest
+from math import isfinite
+from typing import Any
+
+from engine.graph import Call, Node, symptoms
+from engine.support.notation import ATOM
+from engine.support.replay import Edge
+from engine.view.chain_rule import edges_of
+from engine.view.scene.options import Scene
+from engine.view.scene.outline import Level
+from engine.view.words import reasons
+from engine.view.words.equation import EQUATION, Spelling
+from engine.view.words.formulas import Slots
+from engine.view.words.text import listed, number, numeral
+
+MOST_LISTED = 6  # leaves, at the start and at the end
+
+
+class Passes:
+    """Words every step of a scene's graph in the names of the level that shows it."""
+
+    def __init__(self, scene: Scene, levels: list[Level]) -> None:
+        self._graph = graph = scene.graph
+        self._formulas = scene.formulas
+        edges = edges_of(graph)
+        self._reasons = reasons.Reasons(graph, edges)
+        self._templates: dict[str, int] = {}
+        self._steps: list[list[Any]] = []
+        self._local_names = [""] * len(graph.nodes)
+        self._definitions = [""] * len(graph.nodes)
+
+        edges_from = defaultdict(list)
+        for edge in edges:
+            edges_from[edge.node].append(edge)
+        home = {part: level.call for level in levels for part in level.parts}
+        for node in reversed(graph.nodes):
+            if node.op:
+                self._word(node, home[node], edges_from.get(node, []))
+
+    def data(self) -> dict[str, Any]:
+        """All that the page knows of the nodes and the steps. Numbers are sent as they are shown."""
+        graph, names = self._graph, self._graph.names
+        gradients = graph.gradients
+        return {
+            "names": [names[node] for node in graph.nodes],
+            "aliases": {x.index: found for x in graph.nodes if len(found := names.all(x)) > 1},
+            "localNames": self._local_names,
+            "definitions": self._definitions,
+            "values": [number(node.data) for node in graph.nodes],
+            "constants": [node.index for node in graph.nodes if node.is_constant],
+            "firstUsers": [self._first_user(x) for x in graph.nodes[: graph.top.start]],
+            "held": dict(self._held()),
+            "steps": self._steps,
+            "equation": EQUATION,
+            "reasons": list(self._templates),
+            "notes": list(self._notes()),
+            "opening": self._opening(),
+            "ending": self._ending(gradients),
+        }
+
+    def _word(self, node: Node, call: Call, edges: list[Edge]) -> None:
+        assert node.op is not None
+        spelling = Spelling(self._graph, self._formulas, node, call)
+        pattern = self._formulas.definition(node.op, len(node.operands))
+        numbers = Slots([numeral(x) for x in node.inputs]).fill(pattern)
+        forms = [spelling.slots.bare[-1], spelling.slots.fill(pattern), numbers, number(node.data)]
+        self._local_names[node.index] = spelling.name
+        self._definitions[node.index] = list(dict.fromkeys(forms))  # type: ignore[call-overload]
+
+        self._reasons.enter(node, spelling.rule.branches)
+        for edge in edges:
+            index, reason = edge.index, self._reasons.of(edge, is_first=edge is edges[0])
+            words = spelling.operand(index), spelling.by(index), spelling.formula(index)
+            numbers = map(number, (edge.local, edge.local * edge.upstream, edge.after))  # type: ignore[assignment]
+            self._steps.append(
+                [node.index, self._template(reason), edge.operand.index, index, *words, *numbers]
+            )
+        if not edges:
+            reason = reasons.PASSES_NOTHING if node in self._graph.gradients else reasons.UNREACHED
+            self._steps.append([node.index, self._template(reason)])
+
+    def _template(self, text: str) -> int:
+        return self._templates.setdefault(text, len(self._templates))
+
+    def _first_user(self, leaf: Node) -> int:
+        return next((user.index for user in self._graph.users(leaf)), -1)
+
+    def _held(self) -> Iterator[tuple[int, tuple[str, str]]]:
+        """What each `.grad` holds, where a backward pass has left something else than it should."""
+        audit = self._graph.audit
+        for node in self._graph.nodes:
+            if not node.is_constant and (status := audit.status(node)) not in ("right", "empty"):
+                yield node.index, (number(node.held), status)
+
+    def _notes(self) -> Iterator[list[Any]]:
+        """Each symptom, with the moment that it belongs to."""
+        for symptom in symptoms(self._graph):
+            node, operand = symptom.node, symptom.operand
+            moment = {"wrong": "complete", "not zeroed": "end"}.get(symptom.kind, "backward")
+            if symptom.kind == "not finite" and operand is None:
+                moment = "forward"
+            place = [moment, node.index, operand.index if operand else -1]
+            yield [*place, symptom.kind, symptom.heading, symptom.text]
+
+    def _opening(self) -> str:
+        leaves, names = self._graph.leaves, self._graph.names
+        if len(leaves) > MOST_LISTED:
+            return f"{len(leaves):,} inputs and parameters are ready"
+        return (
+            listed([f"{names[x]} = {number(x.data)}" for x in leaves], MOST_LISTED) or "No inputs"
+        )
+
+    def _ending(self, gradients: dict[Node, float]) -> tuple[list[str], str]:
+        """The results, and the sentence under them. It ends as `backward()` does."""
+        graph = self._graph
+        root, leaves = self._atom(graph.root), graph.leaves
+        sentence = f"Done. Each leaf's gradient says how fast {root} changes with that leaf."
+        broken = [leaf for leaf in leaves if not isfinite(gradients.get(leaf, 0.0))]
+        if broken or not isfinite(graph.root.data):
+            what = f"The gradient of {self._atom(broken[0])}" if broken else root
+            sentence = f"{what} is not finite, so there is nothing to learn from this pass."
+            if graph.native:
+                sentence = f"{what} is not finite, so it changes no .grad."
+                return ["backward() raises an ArithmeticError"], sentence
+        if len(leaves) > MOST_LISTED:
+            leaves = nlargest(MOST_LISTED // 2, leaves, key=lambda x: abs(gradients.get(x, 0.0)))
+            sentence += " These are the largest."
+        results = [f"{self._atom(x)}.grad = {number(gradients.get(x, 0.0))}" for x in leaves]
+        return results or ["No leaves"], sentence
+
+    def _atom(self, node: Node) -> str:
+        return self._graph.names.phrase(node).within(ATOM)

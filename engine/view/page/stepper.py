@@ -1,0 +1,151 @@
+"""The page itself, and how it shows itself in a notebook."""
+
+import base64
+import gzip
+import html
+import json
+import os
+import zlib
+from collections.abc import Iterable
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any, NamedTuple
+
+from engine.view import diagram
+from engine.view.chain_rule import steps_of
+from engine.view.page.passes import Passes
+from engine.view.page.pictures import Pictures
+from engine.view.picture import picture_of
+from engine.view.scene import boxes
+from engine.view.scene.options import WIDE, Scene, graph_of
+
+MOST_NODES, MOST_EDGES = 300_000, 1_000_000  # a browser takes too long over a larger page
+MOST_STATIC_STEPS = 40  # the fallback for a viewer that runs no scripts lists no more
+# In a notebook: the height of all but the picture, and the least and most for the picture.
+PANELS_HEIGHT, SOURCE_HEIGHT, PICTURE_HEIGHTS = 310, 90, (230, 480)
+# In this order, each script uses only those before it while it loads.
+SCRIPTS = ("timeline", "walk", "picture", "camera", "narration", "inspector", "code", "controls")
+
+
+class Epilogue(NamedTuple):
+    """A teacher's own last word, for the last step."""
+
+    text: str
+    table: list[list[str]]  # the first row holds the headings
+
+
+class Stepper:
+    """A forward and a backward pass to step through. It shows itself in a notebook.
+
+    `.html` is the whole page.
+    """
+
+    def __init__(self, scene: Scene, quiz: bool, title: str, epilogue: Epilogue) -> None:
+        graph = scene.graph
+        _refuse_large(len(graph.nodes), sum(len(node.operands) for node in graph.nodes))
+        self._scene, self._quiz = scene, quiz
+        self._title = title or f"Backprop through {graph.names[graph.root]}"
+        levels = list(scene.top.levels())
+        pictures = Pictures(scene, levels)
+        data = Passes(scene, levels).data() | pictures.data()
+        data["epilogue"] = epilogue._asdict()
+        if title:
+            data["levels"][0]["title"] = title
+        data["start"] = {
+            "quiz": quiz,
+            "focus": scene.focus.index if scene.focus else -1,
+            # Each call to open, as its level and its first node. `depth` may have merged the level.
+            "opened": [[pictures.level_ids.get(x, 0), x.start] for x, *_ in scene.opened],
+        }
+        data["look"] = {
+            "rowHeight": boxes.ROW_HEIGHT,
+            "numberWidth": boxes.TABLE_NUMBER_WIDTH,
+            "shades": [diagram.POSITIVE, diagram.NEGATIVE, diagram.NOT_FINITE],
+            "opacities": [diagram.PALEST, diagram.DEEPEST],
+        }
+        tallest = max(shape["height"] for shape in pictures.shapes) + 40
+        self._height = PANELS_HEIGHT + sorted([tallest, *PICTURE_HEIGHTS])[1]
+        self._height += SOURCE_HEIGHT if data["sources"] else 0
+        text = json.dumps(data, separators=(",", ":"), check_circular=False)
+        packed = gzip.compress(text.encode(), compresslevel=4, mtime=0)
+        self.html = Template(_asset("page.html")).substitute(
+            title=html.escape(self._title),
+            key=zlib.crc32(packed),
+            data=base64.b64encode(packed).decode(),
+            css=_asset("page.css"),
+            script="\n".join(_asset(f"{name}.js") for name in SCRIPTS),
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page to an .html file."""
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"the stepper is saved as .html, not as {path!r}")
+        Path(path).write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        # The frame keeps keys and styles apart from the notebook's. Where a viewer strips the
+        # frame, the rule that hides the still picture matches nothing, and so that shows.
+        return (
+            f'<iframe class="gradwalk-stepper" title="{html.escape(self._title)}" width="100%" '
+            f'height="{self._height}" style="border: 0" srcdoc="{html.escape(self.html)}"></iframe>'
+            f"<div>{self._still()}</div>"
+            "<style>iframe.gradwalk-stepper + div { display: none }</style>"
+        )
+
+    def _repr_png_(self) -> bytes:  # for a viewer that shows no HTML at all
+        return self._png
+
+    @cached_property
+    def _png(self) -> bytes:
+        return picture_of(self._scene, blank=self._quiz, hints=False)._repr_png_()
+
+    def _still(self) -> str:
+        image = base64.b64encode(self._png).decode()
+        is_short = sum(len(node.operands) for node in self._scene.graph.nodes) <= MOST_STATIC_STEPS
+        table = steps_of(self._scene.graph)._repr_html_() if is_short and not self._quiz else ""
+        return (
+            f'<img src="data:image/png;base64,{image}" alt="{html.escape(self._title)}">{table}'
+            "<p>Trust this notebook, or run the cell, to step through it.</p>"
+        )
+
+    def __repr__(self) -> str:
+        return '<Stepper: show it in a notebook, or call .save("page.html")>'
+
+
+def explain(
+    y: Any,
+    *point: Any,
+    depth: int | None = None,
+    open: Any = (),
+    focus: Any = None,
+    limit: int | None = None,
+    wide: int = WIDE,
+    quiz: bool = False,
+    title: str = "",
+    ending: str = "",
+    table: Iterable[Iterable[object]] = (),
+) -> Stepper:
+    """A page that walks through the forward and the backward pass of `y`, as a debugger does.
+
+    `y` is a Value of any engine, or a function to run on `point`. No `.grad` is changed. The
+    options are those of `draw`, and `open` and `focus` say where the page starts. With `quiz`, it
+    asks for each gradient before it shows it. A lesson can have its own `title`, and close with
+    the text `ending` and a `table`, whose first row holds the headings.
+    """
+    scene = Scene(graph_of(y, point), depth, open, focus, limit, wide)
+    epilogue = Epilogue(str(ending), [list(map(str, row)) for row in table])
+    return Stepper(scene, quiz, str(title), epilogue)
+
+
+def _refuse_large(nodes: int, edges: int) -> None:
+    if nodes > MOST_NODES or edges > MOST_EDGES:
+        raise ValueError(
+            f"this graph has {nodes:,} nodes and {edges:,} operands, and a page holds at most "
+            f"{MOST_NODES:,} and {MOST_EDGES:,}: explain the loss of fewer rows, or use draw or steps"
+        )
+
+
+def _asset(name: str) -> str:
+    return files("engine.view.page").joinpath("assets", name).read_text(encoding="utf-8")

@@ -1,0 +1,106 @@
+"""The arguments of `draw` and `explain`, checked and looked up in the graph."""
+
+from math import inf
+from typing import Any
+
+from engine.graph import Call, Graph, Node, is_value, read, run
+from engine.view.scene.outline import SEPARATOR, Level, top_level
+from engine.view.scene.stretches import Room, Stretches
+from engine.view.words.formulas import Formulas
+from engine.view.words.text import listed
+
+WIDE = 8
+MOST_ARROWS = 1000  # in one picture; Graphviz would take minutes over many more
+
+
+def graph_of(y: Any, point: tuple[Any, ...]) -> Graph:
+    """The graph behind a result, or the one that a function makes at a point."""
+    if callable(y) and not is_value(y):
+        return run(y, *point)
+    if point:
+        raise TypeError(
+            "a point goes with a function, as in draw(f, 2.0, 3.0). With a Value, give the "
+            "options by name, as in draw(y, depth=1)"
+        )
+    return read(y)
+
+
+class Scene:
+    """A graph, with the options that say what to show of it."""
+
+    def __init__(
+        self, graph: Graph, depth: int | None, open: Any, focus: Any, limit: int | None, wide: int
+    ) -> None:
+        _check_count("depth", 0 if depth is None else depth, least=0)
+        _check_count("limit", 6 if limit is None else limit, least=6)
+        _check_count("wide", wide, least=3)
+        self.graph, self.limit, self.wide = graph, limit, wide
+        self.formulas = Formulas()
+        self.top = top_level(graph, depth)
+        self.focus = None if focus is None else self._find_node(focus)
+        wishes = open if isinstance(open, (list, tuple, set)) else [] if open is None else [open]
+        self.opened = [self._find_calls(wish) for wish in wishes]  # all that each one matches
+
+    def stretches(self, level: Level, width: int, height: int) -> Stretches:
+        """A level cut to fit this many pixels, or to `limit` boxes if that was given."""
+        room = Room(width, height, inf) if self.limit is None else Room.unlimited(self.limit)
+        return self.stretches_in(level, room)
+
+    def stretches_in(self, level: Level, room: Room) -> Stretches:
+        """A level cut to fit exactly this room."""
+        return Stretches(level, self.formulas, self.wide, room)
+
+    def _find_node(self, focus: Any) -> Node:
+        if isinstance(focus, str):
+            found = self.graph.names.find(focus) or self._printed_nodes(focus)
+        elif is_value(focus):
+            found = [node] if (node := self.graph.node_of(focus)) else []
+        else:
+            raise TypeError(f"focus= takes a Value or its name, got {focus!r:.60}")
+        if not found:
+            raise ValueError(f"focus={focus!r:.60} is not a node of this graph")
+        return found[0]
+
+    def _printed_nodes(self, name: str) -> list[Node]:
+        """The nodes that some level shows under this name, perhaps with its start cut off."""
+        for level in self.top.levels():
+            own = [part for part in level.parts if isinstance(part, Node)]
+            for node in (*own, *level.call.inputs):
+                if _reads_as(level.name(node), name):
+                    return [node]
+        return []
+
+    def _find_calls(self, wish: Any) -> list[Call]:
+        found = self.graph.names.find_calls(wish)
+        if not found and isinstance(wish, str):
+            paths = {level.call: SEPARATOR.join(level.path) for level in self.top.levels()}
+            found = [
+                call
+                for call, path in paths.items()
+                if path.endswith(SEPARATOR + wish) or _reads_as(path, wish)
+            ]
+        if not found:
+            names = dict.fromkeys(map(self.graph.names.of_call, self.graph.calls[1:]))
+            known = listed(list(map(repr, names)), 8) or "none"
+            raise ValueError(
+                f"open={wish!r:.60} is no call or group of this graph, which has {known}"
+            )
+        return found
+
+
+def refuse_crowded(arrows: int) -> None:
+    """Refuse a picture that could be neither laid out nor read."""
+    if arrows > MOST_ARROWS:
+        raise ValueError(
+            f"this picture would have {arrows:,} arrows, and {MOST_ARROWS:,} is the most that can "
+            "be shown: lower limit= or wide=, or leave them out to see a stretch at a time"
+        )
+
+
+def _reads_as(name: str, printed: str) -> bool:
+    return name.endswith(printed[1:]) if printed[:1] == "…" and printed[1:] else name == printed
+
+
+def _check_count(option: str, count: Any, least: int) -> None:
+    if not hasattr(count, "__index__") or count < least:
+        raise ValueError(f"{option}= takes a whole number from {least} up, got {count!r:.60}")
