@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 import engine
 from engine import Op, Value, draw, group
 from engine.view import diagram
-from tests.view.reading import AWKWARD_LABELS, boxes, parts, used_twice
+from tests.view.reading import AWKWARD_LABELS, boxes, parts, used_twice, words
 
 
 def test_a_box_shows_name_op_value_and_then_gradient():
@@ -23,17 +24,42 @@ def test_a_box_shows_name_op_value_and_then_gradient():
     }
 
 
-def test_gradients_belong_to_the_result_that_is_drawn():
+def test_a_picture_shows_what_each_grad_holds_and_marks_what_differs():
     x = Value(2.0)
-    h = x * x
-    first, second = 3 * h, 5 * h
-    first.backward()
-    assert "grad" not in draw(second).source and "grad" not in draw(h).source
-    second.backward()
-    picture = draw(first)
-    assert boxes(picture)["h"][-1] == "grad 3"
-    assert boxes(picture)["x"][-1] == "grad 32"
-    assert "x.grad holds 32, but this pass gives 12" in picture.source
+    y = x * x
+    y.backward()
+    x.grad = 0.0
+    assert boxes(draw(y))["x"][-2:] == ["grad 0", "* chain rule: 4"]
+    assert "zeroed" in words(draw(y))
+    y.backward()
+    (y + 1).backward()
+    assert boxes(draw(y))["x"][-2:] == ["grad 8", "* chain rule: 4"]
+    assert boxes(draw(y))["y"][-1] == "grad 1"
+    assert "x.grad holds 8" in words(draw(y))
+
+
+def test_backprop_by_hand_is_drawn_as_it_goes():
+    y = used_twice()
+    c, a = y.operands
+    y.grad = 1.0
+    y.backward_step()
+    shown = boxes(draw(y))
+    assert shown["c"][-1] == "grad 1"
+    assert shown["a"][-2:] == ["grad 1", "* so far"]
+    assert shown["b"][-2:] == ["grad 0", "* not yet"]
+    c.grad = 5.0
+    assert boxes(draw(y))["c"][-3:] == ["grad 5", "wrong", "should be 1"]
+
+
+def test_a_worksheet_has_the_values_and_no_gradient():
+    y = used_twice()
+    y.backward()
+    y.operands[0].grad = 5.0
+    sheet = draw(y, blank=True)
+    assert [rest[1:] for rest in boxes(sheet).values()] == [
+        [f"value {number}", "grad "] for number in (2, -3, -6, -4)
+    ]
+    assert "5" not in words(sheet) and "Fill in each gradient" in words(sheet)
 
 
 def test_values_are_those_of_the_forward_pass():
@@ -43,7 +69,7 @@ def test_values_are_those_of_the_forward_pass():
     assert boxes(draw(y))["x"] == ["input", "value 2"]
 
 
-@pytest.mark.parametrize("label", AWKWARD_LABELS)
+@pytest.mark.parametrize("label", [*AWKWARD_LABELS, "a\u3000b", "a\u200cb", "a\u200db"])
 def test_text_is_shown_as_typed(label):
     with group(label):
         y = Op(label, lambda x: x, lambda out, x: (1.0,))(Value(1.0, label))
@@ -73,11 +99,10 @@ def test_numbers_keep_their_size(number, shown):
     assert boxes(draw(x))["x"][1] == f"value {shown}"
 
 
-def test_operand_order_is_shown():
-    a, b = Value(3.0), Value(2.0)
-    assert sorted(parts(draw(a / b), "edge")) == [["denominator"], ["numerator"]]
-    assert sorted(parts(draw(a**b), "edge")) == [["base"], ["exponent"]]
-    assert sorted(parts(draw(a - b), "edge")) == [["1st"], ["2nd"]]
+def test_operand_order_and_plain_numbers_are_shown():
+    a, a_long_name_for_a_number = Value(3.0), Value(2.0)
+    y = a / a_long_name_for_a_number
+    assert re.fullmatch(r"= a/….*ber", boxes(draw(y))["y"][0])
     assert "1 - a" in boxes(draw(1 - a))
 
 
@@ -88,13 +113,13 @@ def test_inputs_constants_and_the_result_look_different():
     y.backward()
     picture = draw(y)
     titles = {kind: {box[0] for box in parts(picture, kind)} for kind in ("input", "constant")}
-    assert titles == {"input": {"a"}, "constant": {"2", "frozen"}}
+    assert titles == {"input": {"a"}, "constant": {"frozen"}}
     assert [box[0] for box in parts(picture, "result")] == ["y"]
     assert boxes(picture)["frozen"] == ["constant", "value 3"]
 
 
 def test_colour_gives_the_sign_and_size_of_a_gradient():
-    small, large, negative = (diagram.gradient_cell([x], 4.0).colour for x in (0.1, 4.0, -4.0))
+    small, large, negative = (diagram.shade([x], 4.0) for x in (0.1, 4.0, -4.0))
     assert small[:7] == large[:7] != negative[:7]
     assert small[7:] < large[7:] == negative[7:]
 

@@ -1,4 +1,6 @@
+import io
 import math
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -75,6 +77,30 @@ def test_brackets_are_kept_where_they_matter():
     assert rule(steps((a - 1) ** 2)[0]) == "2*(a - 1)"
     assert rule(steps((-a) ** 3)[0]) == "3*(-a)**2"
     assert str(steps(a - -2)[0]).startswith("a.grad += ∂(a - (-2))/∂a")
+
+
+def test_a_repeated_operand_says_which_of_its_places_a_step_is_about():
+    x = Value(3.0)
+    y = x * x
+    assert [str(step).split(" × ")[0] for step in steps(y)] == [
+        "x.grad += ∂y/∂(left x)",
+        "x.grad += ∂y/∂(right x)",
+    ]
+    assert "∂(x as operand 3)" in str(steps(engine.sum([x, y, x]))[2])
+
+
+def test_tanh_keeps_its_textbook_formula_and_its_accurate_number():
+    h = Value(20.0).tanh()
+    assert rule(steps(h)[0]) == "(1 - h**2)"
+    assert steps(h)[0].local == pytest.approx(1 / math.cosh(20) ** 2, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_steps_print_where_the_output_has_no_partial_sign(monkeypatch, encoding):
+    found = steps(Value(2.0, "θ").exp())
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), encoding))
+    print(found[0], found, found[:1], flush=True)
+    assert out.buffer.getvalue().count(rb"/d\u03b8") == out.buffer.getvalue().count(b"(0 -> 7.3") == 3
 
 
 def test_only_edges_that_carry_a_gradient_are_steps():

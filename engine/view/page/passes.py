@@ -30,6 +30,7 @@ class Passes:
     def __init__(self, scene: Scene, levels: list[Level]) -> None:
         self._graph = graph = scene.graph
         self._formulas = scene.formulas
+        self._leaves = [node for node in graph.nodes if node.is_leaf]
         edges = edges_of(graph)
         self._reasons = reasons.Reasons(graph, edges)
         self._templates: dict[str, int] = {}
@@ -111,7 +112,7 @@ class Passes:
             yield [*place, symptom.kind, symptom.heading, symptom.text]
 
     def _opening(self) -> str:
-        leaves, names = self._graph.leaves, self._graph.names
+        leaves, names = self._leaves, self._graph.names
         if len(leaves) > MOST_LISTED:
             return f"{len(leaves):,} inputs and parameters are ready"
         return (
@@ -121,7 +122,7 @@ class Passes:
     def _ending(self, gradients: dict[Node, float]) -> tuple[list[str], str]:
         """The results, and the sentence under them. It ends as `backward()` does."""
         graph = self._graph
-        root, leaves = self._atom(graph.root), graph.leaves
+        root, leaves = self._atom(graph.root), self._leaves
         sentence = f"Done. Each leaf's gradient says how fast {root} changes with that leaf."
         broken = [leaf for leaf in leaves if not isfinite(gradients.get(leaf, 0.0))]
         if broken or not isfinite(graph.root.data):
