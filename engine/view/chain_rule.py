@@ -114,7 +114,7 @@ def steps(y: Any, *point: Any) -> Steps:
 def steps_of(graph: Graph) -> Steps:
     """The steps of a graph that has been read."""
     # A node's steps come together, so it is enough to remember the latest spelling.
-    spelling = lru_cache(maxsize=1)(partial(Spelling, graph, Formulas(), call=None))
+    spelling = lru_cache(maxsize=1)(partial(Spelling, Formulas(), graph.names.phrase))
     found, last_into = Steps(), {}
     for node, index, operand, *numbers in edges_of(graph):
         step = Step(node.original, index, operand.original, *numbers, partial(spelling, node))  # type: ignore[call-arg]

@@ -2,7 +2,8 @@
 
 import html
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import pairwise
 from math import isfinite, sqrt
 from typing import Literal
@@ -27,6 +28,7 @@ POSITIVE, NEGATIVE, NOT_FINITE = "#2b8fe8", "#f07c12", "#d6219c"
 PALEST, DEEPEST = 0.14, 0.6  # the opacity of the shade behind a gradient
 
 CELL_WIDTH = 930  # pixels, as a notebook's output has
+SCREEN_SCALE = 7 / 6  # so text is 14 pixels high in a picture that has room
 FOOTNOTE_LETTERS = 120  # on a line
 MOST_CURVED = (
     2000  # dot routes an arrow column by column; past this many, straight ones save minutes
@@ -71,7 +73,10 @@ class Diagram:
     def dot(self, footnotes: Sequence[str], downwards: bool = False) -> str:
         """The source. Graphviz scales a picture that is wider than a notebook's cell."""
         dot = _digraph(self._panels)
-        dot.attr(bgcolor=PAPER, pad="0.1", size=f"{CELL_WIDTH / SCREEN_DPI:.2f},1000")
+        dot.attr(
+            bgcolor=PAPER, pad="0.1", dpi=f"{SCREEN_SCALE * POINTS_PER_INCH**2 / SCREEN_DPI:g}"
+        )
+        dot.attr(size=f"{CELL_WIDTH / SCREEN_SCALE / POINTS_PER_INCH:.2f},10000")
         dot.attr(fontname=FONT, fontsize=str(FONT_SIZE), fontcolor=FAINT, labeljust="l")
         dot.attr("node", fontname=FONT, fontsize=str(FONT_SIZE), fontcolor=INK, color=LINE)
         dot.attr("node", margin="0.04,0.04", width="0", height="0")
@@ -123,6 +128,7 @@ class Diagram:
         variables = [node for node in box.nodes if not node.is_constant]
         if variables and self._gradients != "none":
             rows.append(self._gradient_cell(variables, "grad ", box.width - 12))
+            rows += ['<td height="5"></td>'] * (self._gradients == "blank")
             if remark := self._remark(variables):
                 rows.append(f"<td>{remark}</td>")
         return rows
@@ -135,18 +141,17 @@ class Diagram:
         rows = ["".join(f"<td>{_tinted(text, FAINT)}</td>" for text in cells)]
         shown = table.window(node, self._focus)
         for row in shown:
-            rows.append(
-                "".join(self._table_cells(node, index, table.names[index]) for index in row)
-            )
+            sides = zip(row, table.name_widths)
+            rows.append("".join(self._table_cells(node, i, table.names[i], w) for i, w in sides))
         if len(shown) < len(table.rows):
             more = _tinted(f"and {len(table.rows) - len(shown):,} more", FAINT)
             rows.append(f'<td colspan="{len(cells)}">{more}</td>')
         return rows
 
-    def _table_cells(self, node: Node, index: int, name: str) -> str:
+    def _table_cells(self, node: Node, index: int, name: str, name_width: int) -> str:
         operand = node.operands[index]
         title = f"<b>{_tinted(name, FOCUS if operand is self._focus else INK)}</b>"
-        cells = f'<td height="{ROW_HEIGHT}" cellpadding="3">{title}</td>'
+        cells = f'<td height="{ROW_HEIGHT}" cellpadding="3" width="{name_width}">{title}</td>'
         cells += f'<td width="{TABLE_NUMBER_WIDTH - 8}">{number(node.inputs[index])}</td>'
         if self._gradients == "none":
             return cells
@@ -158,7 +163,7 @@ class Diagram:
 
     def _gradient_cell(self, nodes: list[Node], prefix: str, width: int, mark: str = "") -> str:
         if self._gradients == "blank":
-            space = f'border="1" color="{LINE}" width="{width}" height="{ROW_HEIGHT + 7}"'
+            space = f'border="1" sides="b" color="{LINE}" width="{width}" height="{ROW_HEIGHT + 7}"'
             return f'<td {space} align="left" cellpadding="3">{_tinted(prefix, FAINT)}</td>'
         held = [node.held for node in nodes]
         look = f'bgcolor="{shade(held, self._largest)}" width="{width}" cellpadding="2"'
@@ -211,12 +216,17 @@ def _add_arrows(dot: graphviz.Digraph, stretch: Stretch, ids: Mapping[Box, str])
     for place, (source, target, _) in enumerate(stretch.arrows):
         length = str(columns[source] - columns[target])
         dot.edge(ids[source], ids[target], minlen=length, id=f"{ids[target]}-{place}")
-    # Calls that stand side by side, such as a layer's neurons, keep their order.
-    calls = sorted((box for box in columns if box.kind == "call"), key=columns.__getitem__)
-    for upper, lower in pairwise(calls):
-        if columns[upper] == columns[lower]:
-            with dot.subgraph(graph_attr={"rank": "same"}) as column:
-                column.edge(ids[upper], ids[lower], style="invis")
+    # What stands side by side keeps its order: a layer's neurons, and the inputs of one op.
+    runs: defaultdict[Hashable, list[Box]] = defaultdict(list)
+    first_users = {source: target for source, target, _ in reversed(stretch.arrows)}
+    for box, column in columns.items():
+        if box.kind in ("call", "input"):
+            runs[column, first_users[box] if box.kind == "input" and first_users else None].append(
+                box
+            )
+    for run in runs.values():
+        for upper, lower in pairwise(run):
+            dot.edge(ids[upper], ids[lower], style="invis", minlen="0")
 
 
 def _inches(pixels: float) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.graph import Call, Node
 from engine.view.diagram import IN_THE_DARK, Diagram, Gradients
-from engine.view.layout import NOTEBOOK_DPI, SLIDE_DPI, render
+from engine.view.layout import SCREEN_DPI, SLIDE_DPI, render
 from engine.view.scene.boxes import Box
 from engine.view.scene.options import WIDE, Scene, graph_of, refuse_crowded
 from engine.view.scene.outline import SEPARATOR, Level
@@ -18,7 +18,7 @@ from engine.view.words.text import counted
 WIDTH, HEIGHT = 1060, 760
 # A level that is too long for that is drawn from the top down, if it has no more than this many
 # columns, of this height. Those are the rows of a page, and seven boxes side by side.
-MOST_ROWS, TALLEST_COLUMN = 16, 6
+MOST_ROWS, TALLEST_COLUMN = 15, 6
 
 _DARK_STYLE = "".join(
     f'[{paint}="{light}"]{{{paint}:{dark}}}'
@@ -49,7 +49,7 @@ class Picture:
         return render(self.source, "svg").decode().replace("</svg>", f"{style}</svg>")
 
     def _repr_png_(self) -> bytes:  # an untrusted notebook drops the SVG
-        return render(self.source, "png", NOTEBOOK_DPI)
+        return render(self.source, "png", SCREEN_DPI)
 
     def __repr__(self) -> str:
         return '<Picture: show it in a notebook, or call .save("graph.svg")>'
@@ -103,6 +103,8 @@ def picture_of(scene: Scene, blank: bool, hints: bool = True) -> Picture:
     refuse_crowded(sum(len(panel.arrows) for panel in panels))
 
     footnotes = list(graph.audit.footnotes()) if gradients == "held" else []
+    if gradients == "held" and graph.audit.having("empty"):
+        footnotes.append("“Not yet” marks a .grad that no pass has filled in, or that was zeroed.")
     if blank:
         root = graph.names.of(graph.root)
         footnotes.append(f"Fill in each gradient: how fast {root} changes with that value.")

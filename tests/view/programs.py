@@ -10,7 +10,9 @@ from engine import Value, trace
 
 def view(function, program, **options):
     """Call draw, steps or explain where the program's variables are, so that they give names."""
-    return eval("_function(loss, **_options)", program | {"_function": function, "_options": options})
+    return eval(
+        "_function(loss, **_options)", program | {"_function": function, "_options": options}
+    )
 
 
 def mlp(rows=4, sizes=(4, 4, 1), inputs=3, activation=engine.tanh):

@@ -106,9 +106,17 @@ def test_the_page_words_each_step_as_python_does(page, visit):
     assert page.evaluate(WALK, 12) == {"sentences": list(map(str, steps(y))), "faults": []}
 
 
-@pytest.mark.parametrize(("screen", "smallest"), [({"width": 1280, "height": 720}, 12), (PHONE, 10)])
 @pytest.mark.parametrize(
-    "program", [mlp, recurrent, lambda: transformer(engine.dot, "e", 4), lambda: transformer(name="", width=2)]
+    ("screen", "smallest"), [({"width": 1280, "height": 720}, 12), (PHONE, 10)]
+)
+@pytest.mark.parametrize(
+    "program",
+    [
+        mlp,
+        recurrent,
+        lambda: transformer(engine.dot, "e", 4),
+        lambda: transformer(name="", width=2),
+    ],
 )
 def test_every_step_can_be_reached_and_seen(page, visit, program, screen, smallest):
     variables = program()
@@ -252,7 +260,9 @@ def test_the_quiz_keeps_its_answers_and_a_score(page, visit, expect):
 
 def test_the_quiz_works_in_a_sandbox_and_finds_a_question_inside_boxes(page, visit, expect):
     stepper = explain(nn.MLP(2, [2, 1])([1.0, 2.0]), quiz=True)
-    visit(f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{html.escape(stepper.html)}">')
+    visit(
+        f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{html.escape(stepper.html)}">'
+    )
     frame = page.frame_locator("iframe")
     frame.locator("#guess").fill("123")
     frame.locator("#guess").press("Enter")
@@ -283,7 +293,9 @@ def test_the_page_opens_where_a_learners_engine_goes_wrong(page, visit, expect):
 def test_focus_open_and_a_teachers_ending(page, visit, expect):
     visit(view(explain, mlp(), focus="model.layers[0].neurons[1].b"))
     expect(page.locator("#sentence")).to_contain_text("b.grad +=")
-    visit(view(explain, mlp(), open=["model #3", "layers[2]"], ending="<b>So</b>", table=[["x"], [1]]))
+    visit(
+        view(explain, mlp(), open=["model #3", "layers[2]"], ending="<b>So</b>", table=[["x"], [1]])
+    )
     expect(page.locator("#breadcrumb")).to_have_text("loss›model #3")
     page.click("#flags button:has-text('layers[2]')")
     expect(page.locator("#breadcrumb")).to_have_text("loss›model #1›layers[2]")
@@ -343,7 +355,7 @@ def test_the_theme_follows_the_system_and_the_button(page, visit, expect):
     expect(page.locator("body")).to_have_css("background-color", DARK)
     page.click("#theme")
     expect(page.locator("body")).to_have_css("background-color", LIGHT)
-    visit(draw(used_twice())._repr_svg_().partition("dtd\">")[2])
+    visit(draw(used_twice())._repr_svg_().partition('dtd">')[2])
     expect(page.locator(".graph > polygon")).to_have_css("fill", DARK)
 
 

@@ -26,7 +26,7 @@ def test_a_box_shows_name_op_value_and_then_gradient():
 
 def test_a_picture_shows_what_each_grad_holds_and_marks_what_differs():
     x = Value(2.0)
-    y = x * x
+    y = x * x + 1
     y.backward()
     x.grad = 0.0
     assert boxes(draw(y))["x"][-2:] == ["grad 0", "* chain rule: 4"]
@@ -42,11 +42,12 @@ def test_backprop_by_hand_is_drawn_as_it_goes():
     y = used_twice()
     c, a = y.operands
     y.grad = 1.0
+    assert boxes(draw(y))["c"][-2:] == ["grad 0", "* not yet"]
     y.backward_step()
     shown = boxes(draw(y))
     assert shown["c"][-1] == "grad 1"
     assert shown["a"][-2:] == ["grad 1", "* so far"]
-    assert shown["b"][-2:] == ["grad 0", "* not yet"]
+    assert shown["b"][-2:] == ["grad 0", "* chain rule: 2"]
     c.grad = 5.0
     assert boxes(draw(y))["c"][-3:] == ["grad 5", "wrong", "should be 1"]
 
@@ -56,7 +57,7 @@ def test_a_worksheet_has_the_values_and_no_gradient():
     y.backward()
     y.operands[0].grad = 5.0
     sheet = draw(y, blank=True)
-    assert [rest[1:] for rest in boxes(sheet).values()] == [
+    assert [boxes(sheet)[name][1:] for name in "abcL"] == [
         [f"value {number}", "grad "] for number in (2, -3, -6, -4)
     ]
     assert "5" not in words(sheet) and "Fill in each gradient" in words(sheet)

@@ -24,7 +24,7 @@ def test_the_page_has_both_passes_and_changes_no_grad():
     y = used_twice()
     page = data(explain(y))
     assert page["opening"] == "a = 2 and b = -3"
-    assert page["definitions"][2:] == [["c", "a*b", "2*(-3)", "-6"], ["L", "c + a", "(-6) + 2", "-4"]]
+    assert page["definitions"][2:] == [["c", "a*b", "2*(-3)", "-6"], ["L", "c + a", "-6 + 2", "-4"]]
     assert [float(step[-1]) for step in page["steps"]] == [step.after for step in steps(y)]
     assert page["ending"][0] == ["a.grad = -2", "b.grad = 2"]
     assert y.grad == 0
@@ -48,7 +48,9 @@ def recomputed(y, nudge, node=None, edge=None):
     """Every node's number after a nudge to one node, or to what travels along one edge."""
     found = {}
     for x in nodes(y):
-        inputs = [found.get(o, n) if isinstance(o, Value) else n for o, n in zip(x.operands, x.inputs)]
+        inputs = [
+            found.get(o, n) if isinstance(o, Value) else n for o, n in zip(x.operands, x.inputs)
+        ]
         if edge and edge.node is x:
             inputs[edge.index] += nudge
         found[x] = (x.op.evaluate(inputs) if inputs else x.data) + nudge * (x is node)
@@ -69,7 +71,10 @@ def check_claims(y):
         for nudged, watched, slope in made:
             for nudge in (NUDGE, -NUDGE):
                 moved = recomputed(y, nudge, **nudged)[watched] - watched.data
-                assert moved / nudge == pytest.approx(slope, rel=1e-3, abs=1e-4), (str(step), reason)
+                assert moved / nudge == pytest.approx(slope, rel=1e-3, abs=1e-4), (
+                    str(step),
+                    reason,
+                )
             count += 1
     return count
 

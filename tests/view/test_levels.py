@@ -200,12 +200,13 @@ def test_viewing_a_graph_does_not_keep_it_alive(function):
     class Label(str):
         pass
 
-    label = Label("x")
-    with group("inner"):
-        y = Value(1.0, label).exp() * 2
-    alive = weakref.ref(label)
-    function(y)
-    del label, y
+    def look(label):
+        with group("inner"):
+            y = Value(1.0, label).exp() * 2
+        function(y)
+        return weakref.ref(label)
+
+    alive = look(Label("x"))
     gc.collect()
     assert alive() is None
 

@@ -10,41 +10,40 @@ from heapq import nlargest
 from math import isfinite
 from typing import Any
 
-from engine.graph import Call, Node, symptoms
+from engine.graph import Graph, Node, symptoms
 from engine.support.notation import ATOM
 from engine.support.replay import Edge
 from engine.view.chain_rule import edges_of
-from engine.view.scene.options import Scene
 from engine.view.scene.outline import Level
 from engine.view.words import reasons
 from engine.view.words.equation import EQUATION, Spelling
-from engine.view.words.formulas import Slots
+from engine.view.words.formulas import Formulas
 from engine.view.words.text import listed, number, numeral
 
 MOST_LISTED = 6  # leaves, at the start and at the end
 
 
 class Passes:
-    """Words every step of a scene's graph in the names of the level that shows it."""
+    """Words every step of a graph in the names of the level that shows it."""
 
-    def __init__(self, scene: Scene, levels: list[Level]) -> None:
-        self._graph = graph = scene.graph
-        self._formulas = scene.formulas
+    def __init__(self, graph: Graph, levels: list[Level]) -> None:
+        self._graph = graph
+        self._formulas = Formulas()
         self._leaves = [node for node in graph.nodes if node.is_leaf]
         edges = edges_of(graph)
         self._reasons = reasons.Reasons(graph, edges)
         self._templates: dict[str, int] = {}
         self._steps: list[list[Any]] = []
         self._local_names = [""] * len(graph.nodes)
-        self._definitions = [""] * len(graph.nodes)
+        self._definitions: list[list[str]] = [[] for _ in graph.nodes]
 
         edges_from = defaultdict(list)
         for edge in edges:
             edges_from[edge.node].append(edge)
-        home = {part: level.call for level in levels for part in level.parts}
+        self._home = {part: level for level in levels for part in level.parts}
         for node in reversed(graph.nodes):
             if node.op:
-                self._word(node, home[node], edges_from.get(node, []))
+                self._word(node, self._home[node], edges_from.get(node, []))
 
     def data(self) -> dict[str, Any]:
         """All that the page knows of the nodes and the steps. Numbers are sent as they are shown."""
@@ -67,20 +66,20 @@ class Passes:
             "ending": self._ending(gradients),
         }
 
-    def _word(self, node: Node, call: Call, edges: list[Edge]) -> None:
+    def _word(self, node: Node, level: Level, edges: list[Edge]) -> None:
         assert node.op is not None
-        spelling = Spelling(self._graph, self._formulas, node, call)
-        pattern = self._formulas.definition(node.op, len(node.operands))
-        numbers = Slots([numeral(x) for x in node.inputs]).fill(pattern)
-        forms = [spelling.slots.bare[-1], spelling.slots.fill(pattern), numbers, number(node.data)]
+        spelling = Spelling(self._formulas, level.phrase, node)
+        in_names = node.op.write(list(map(level.phrase, node.operands))).text
+        in_numbers = node.op.write(list(map(numeral, node.inputs))).text
+        forms = [level.name(node), in_names, in_numbers, number(node.data)]
         self._local_names[node.index] = spelling.name
-        self._definitions[node.index] = list(dict.fromkeys(forms))  # type: ignore[call-overload]
+        self._definitions[node.index] = list(dict.fromkeys(forms))
 
         self._reasons.enter(node, spelling.rule.branches)
         for edge in edges:
             index, reason = edge.index, self._reasons.of(edge, is_first=edge is edges[0])
             words = spelling.operand(index), spelling.by(index), spelling.formula(index)
-            numbers = map(number, (edge.local, edge.local * edge.upstream, edge.after))  # type: ignore[assignment]
+            numbers = map(number, (edge.local, edge.local * edge.upstream, edge.after))
             self._steps.append(
                 [node.index, self._template(reason), edge.operand.index, index, *words, *numbers]
             )

@@ -49,7 +49,7 @@ class Stepper:
         self._title = title or f"Backprop through {graph.names[graph.root]}"
         levels = list(scene.top.levels())
         pictures = Pictures(scene, levels)
-        data = Passes(scene, levels).data() | pictures.data()
+        data = Passes(graph, levels).data() | pictures.data()
         data["epilogue"] = epilogue._asdict()
         if title:
             data["levels"][0]["title"] = title

@@ -8,17 +8,16 @@ from typing import Literal
 from engine.graph import Node, printable
 from engine.support.notation import ATOM, Phrase
 from engine.view.scene.outline import Level, Part
-from engine.view.words.formulas import Formulas, Slots
 from engine.view.words.text import counted, shortened, width_of
 
 FONT_SIZE, TITLE_SIZE = 12, 13
 HEIGHT, ROW_HEIGHT, EXIT_HEIGHT = 70, 21, 40  # of a box, of one more row, and of the way out
 PADDING = 8  # on each side of a text
-NARROWEST, WIDEST = 96, 240  # the narrowest holds "grad -1.234e-05"
-RANGE_WIDTH = 136  # holds the range of several gradients
+NARROWEST, WIDEST = 104, 240  # the narrowest holds "grad -0.0001234"
+RANGE_WIDTH = 144  # holds the range of several gradients
 WIDTH_STEP = 8  # widths are rounded up, so that more pictures can share a layout
 SUBTITLE_ROOM = 12.5  # in font sizes; a longer definition has its names shortened
-TABLE_NAME_ROOM, TABLE_NUMBER_WIDTH = 8.5, 66
+TABLE_NAME_ROOM, TABLE_NUMBER_WIDTH = 8.5, 72
 
 _IN_WORDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power"}
 
@@ -60,8 +59,8 @@ class Table:
 class Boxes:
     """Makes the boxes of one level."""
 
-    def __init__(self, level: Level, formulas: Formulas, wide: int) -> None:
-        self._level, self._formulas, self._wide = level, formulas, wide
+    def __init__(self, level: Level, wide: int) -> None:
+        self._level, self._wide = level, wide
         self._names = level.graph.names
 
     def part(self, part: Part) -> Box:
@@ -89,11 +88,11 @@ class Boxes:
 
     def bundle(self, title: str, nodes: Sequence[Node]) -> Box:
         """Several values from outside the picture, which go into calls."""
-        title = shortened(title, (RANGE_WIDTH - 2 * PADDING) / TITLE_SIZE)
+        title = shortened(title, (RANGE_WIDTH - PADDING) / TITLE_SIZE)
         if any(node.op for node in nodes):
-            return self._box("earlier", title, counted(len(nodes), "value"), nodes)
+            return Box("earlier", title, counted(len(nodes), "value"), nodes, RANGE_WIDTH)
         role = "parameter" if all(map(self._names.is_parameter, nodes)) else "input"
-        return self._box("input", title, counted(len(nodes), role), nodes)
+        return Box("input", title, counted(len(nodes), role), nodes, RANGE_WIDTH)
 
     def needs_table(self, node: Node) -> bool:
         """Whether an op's operands are better read in rows than as a box each."""
@@ -134,15 +133,14 @@ class Boxes:
                 if pairs
                 else f"{kind} of {count:,}"
             )
-        phrases = [self._names.phrase(operand, self._level.call) for operand in node.operands]
-        if node.op.write(phrases).text == title:
+        phrases = list(map(self._level.phrase, node.operands))
+        text = node.op.write(phrases).text
+        if text == title:
             return kind
-        for room in (SUBTITLE_ROOM, SUBTITLE_ROOM / 3):
-            short = [_cut(phrase, room) for phrase in phrases]
-            text = "= " + Slots(short).fill(self._formulas.definition(node.op, count))
-            if width_of(text) <= SUBTITLE_ROOM:
-                return text
-        return kind if count == 1 else f"{kind} of {count}"
+        if width_of(text) > SUBTITLE_ROOM:
+            room = SUBTITLE_ROOM / (count + 0.5)
+            text = node.op.write([Phrase(shortened(x.within(ATOM), room)) for x in phrases]).text
+        return f"= {text}"
 
     def _box(
         self, kind: Kind, title: str, subtitle: str, nodes: Sequence[Node], part: Part | None = None
@@ -156,15 +154,11 @@ class Boxes:
 
 def exit_box(title: str, subtitle: str) -> Box:
     """Where the values that are used beyond the picture go."""
-    subtitle = shortened(subtitle, (NARROWEST - PADDING) / FONT_SIZE)
+    if width_of(subtitle) * FONT_SIZE > NARROWEST - PADDING:
+        subtitle = "to the caller"
     width = _room_for(max(width_of(title) * TITLE_SIZE, width_of(subtitle) * FONT_SIZE) - PADDING)
     return Box("exit", title, subtitle, [], width, EXIT_HEIGHT)
 
 
 def _room_for(text_width: float) -> int:
     return ceil((text_width + 2 * PADDING) / WIDTH_STEP) * WIDTH_STEP
-
-
-def _cut(phrase: Phrase, room: float) -> Phrase:
-    text = shortened(phrase.text, room)
-    return phrase if text == phrase.text else Phrase(text if phrase.binding == ATOM else "…")

@@ -1,12 +1,12 @@
 """The arguments of `draw` and `explain`, checked and looked up in the graph."""
 
+from collections.abc import Iterable
 from math import inf
 from typing import Any
 
 from engine.graph import Call, Graph, Node, is_value, read, run
 from engine.view.scene.outline import SEPARATOR, Level, top_level
 from engine.view.scene.stretches import Room, Stretches
-from engine.view.words.formulas import Formulas
 from engine.view.words.text import listed
 
 WIDE = 8
@@ -35,11 +35,10 @@ class Scene:
         _check_count("limit", 6 if limit is None else limit, least=6)
         _check_count("wide", wide, least=3)
         self.graph, self.limit, self.wide = graph, limit, wide
-        self.formulas = Formulas()
         self.top = top_level(graph, depth)
-        self.focus = None if focus is None else self._find_node(focus)
         wishes = open if isinstance(open, (list, tuple, set)) else [] if open is None else [open]
         self.opened = [self._find_calls(wish) for wish in wishes]  # all that each one matches
+        self.focus = None if focus is None else self._find_node(focus)
 
     def stretches(self, level: Level, width: int, height: int) -> Stretches:
         """A level cut to fit this many pixels, or to `limit` boxes if that was given."""
@@ -48,11 +47,15 @@ class Scene:
 
     def stretches_in(self, level: Level, room: Room) -> Stretches:
         """A level cut to fit exactly this room."""
-        return Stretches(level, self.formulas, self.wide, room)
+        return Stretches(level, self.wide, room)
 
     def _find_node(self, focus: Any) -> Node:
         if isinstance(focus, str):
-            found = self.graph.names.find(focus) or self._printed_nodes(focus)
+            found = (
+                _printed_in((self.top.showing(calls[0]) for calls in self.opened), focus)
+                or self.graph.names.find(focus)
+                or _printed_in(self.top.levels(), focus)
+            )
         elif is_value(focus):
             found = [node] if (node := self.graph.node_of(focus)) else []
         else:
@@ -60,15 +63,6 @@ class Scene:
         if not found:
             raise ValueError(f"focus={focus!r:.60} is not a node of this graph")
         return found[0]
-
-    def _printed_nodes(self, name: str) -> list[Node]:
-        """The nodes that some level shows under this name, perhaps with its start cut off."""
-        for level in self.top.levels():
-            own = [part for part in level.parts if isinstance(part, Node)]
-            for node in (*own, *level.call.inputs):
-                if _reads_as(level.name(node), name):
-                    return [node]
-        return []
 
     def _find_calls(self, wish: Any) -> list[Call]:
         found = self.graph.names.find_calls(wish)
@@ -95,6 +89,18 @@ def refuse_crowded(arrows: int) -> None:
             f"this picture would have {arrows:,} arrows, and {MOST_ARROWS:,} is the most that can "
             "be shown: lower limit= or wide=, or leave them out to see a stretch at a time"
         )
+
+
+def _printed_in(levels: Iterable[Level], name: str) -> list[Node]:
+    """The first node that one of the levels shows under this name."""
+    for level in levels:
+        made = (
+            x for part in level.parts for x in (part.outputs if isinstance(part, Call) else [part])
+        )
+        for node in (*made, *level.call.inputs):
+            if _reads_as(level.name(node), name):
+                return [node]
+    return []
 
 
 def _reads_as(name: str, printed: str) -> bool:

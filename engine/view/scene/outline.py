@@ -4,8 +4,10 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from string import digits
 
 from engine.graph import Call, Graph, Node
+from engine.support.notation import ATOM, LOOSE, Phrase
 
 Part = Node | Call
 SEPARATOR = " / "  # between the titles of a path
@@ -25,7 +27,14 @@ class Level:
 
     def name(self, node: Node) -> str:
         """What the node is called in here."""
-        return self.graph.names.of(node, self.call)
+        return self.phrase(node).text
+
+    def phrase(self, operand: Node | float) -> Phrase:
+        """The same name, or a plain number, ready to be part of an expression."""
+        phrase = self._phrases.get(operand)
+        if phrase is None:
+            phrase = self._phrases[operand] = self.graph.names.phrase(operand, self.call)
+        return phrase
 
     def title(self, part: Part) -> str:
         """What a part is called in here."""
@@ -61,6 +70,26 @@ class Level:
         return level
 
     @cached_property
+    def _phrases(self) -> dict[Node | float, Phrase]:
+        """The names used so far. It starts with better ones for nodes such as `tanh812`."""
+        names, better = self.graph.names, dict[Node | float, Phrase]()
+
+        def is_nameless(node: Node) -> bool:
+            return names.is_anonymous(node) and names.of(node, self.call) == names[node]
+
+        for call, title in self._titles.items():  # a call's one result goes by the call
+            if len(call.outputs) == 1 and is_nameless(call.outputs[0]):
+                better[call.outputs[0]] = Phrase(title, LOOSE if " " in title else ATOM)
+        if len(self.path) > 1:
+            came_in = [x for x in self.call.inputs if x.op and is_nameless(x)]
+            better |= {node: Phrase(f"in[{place}]") for place, node in enumerate(came_in)}
+            own = [part for part in self.parts if isinstance(part, Node) and is_nameless(part)]
+            kinds = {node: names[node].rstrip(digits) for node in own}
+            counts = Counter(kinds.values())  # the only one of its kind needs no count
+            better |= {x: Phrase(kind) for x, kind in kinds.items() if counts[kind] == 1 and kind}
+        return better
+
+    @cached_property
     def _titles(self) -> dict[Call, str]:
         """Each call's name, less what this level says already, and numbered if it repeats."""
         of_call = self.graph.names.of_call
@@ -91,5 +120,4 @@ def top_level(graph: Graph, depth: int | None) -> Level:
                 break
             call = only
         parts = call.parts if depth is None else parts
-    title = graph.names.of(graph.root) if call is graph.top else graph.names.of_call(call)
-    return Level(graph, call, parts, (title,))
+    return Level(graph, call, parts, (graph.names.of_call(call) or graph.names[graph.root],))

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from engine.graph import Call, Node
 from engine.view.scene.boxes import HEIGHT, NARROWEST, RANGE_WIDTH, Box, Boxes, exit_box
 from engine.view.scene.outline import Level
-from engine.view.words.formulas import Formulas
 
 COLUMN_GAP, ROW_GAP = 36, 12
 MOST_BUNDLES = 4  # that go into one call; more are merged
@@ -78,9 +77,9 @@ class Need(NamedTuple):
 class Stretches:
     """Cuts one level into stretches."""
 
-    def __init__(self, level: Level, formulas: Formulas, wide: int, room: Room) -> None:
+    def __init__(self, level: Level, wide: int, room: Room) -> None:
         self._level, self._room = level, room
-        self._boxes = Boxes(level, formulas, wide)
+        self._boxes = Boxes(level, wide)
         self._sources: dict[Node, Box] = {}
         self._parts: dict[int, tuple[Box, list[Need]]] = {}
 
@@ -185,15 +184,18 @@ class Stretches:
         module, is_shared = names.of_call(call), " #" in self._level.title(call)
         bundles: defaultdict[str, list[Node]] = defaultdict(list)
         for node in call.inputs:
-            if not (node.is_leaf and call.owner and names.of(node).startswith(f"{module}.")):
+            if node.is_leaf and call.owner is not None and names[node].startswith(f"{module}."):
+                if is_shared:
+                    bundles[module].append(node)
+            elif not node.is_constant:
                 bundles[self._family(node)].append(node)
-            elif is_shared:
-                bundles[module].append(node)
-        for title, is_computed in (("earlier values", True), ("inputs", False)):
-            if len(bundles) > MOST_BUNDLES:
-                merged = [x for x, nodes in bundles.items() if bool(nodes[0].op) == is_computed]
-                if len(merged) > 1:
-                    bundles[title] = [node for x in merged for node in bundles.pop(x)]
+        for are_leaves in (True, False):
+            alike = [title for title, nodes in bundles.items() if nodes[0].is_leaf == are_leaves]
+            if len(bundles) > MOST_BUNDLES and len(alike) > 1:
+                merged = [node for title in alike for node in bundles.pop(title)]
+                roots = {title.partition("[")[0] for title in alike}  # as of a dict of matrices
+                general = "inputs" if are_leaves else "earlier values"
+                bundles[roots.pop() if len(roots) == 1 else general] += merged
         return [
             self._need(self._source(nodes[0]) if len(nodes) == 1 else title, nodes)
             for title, nodes in bundles.items()
@@ -204,11 +206,11 @@ class Stretches:
         level, place = self._level, self._level.place_of(node)
         if place >= 0 and isinstance(level.parts[place], Call):
             return level.title(level.parts[place])
-        name = level.name(node)
-        if place < 0 and name == level.graph.names.of(node):
-            if level.graph.names.is_anonymous(node):
-                return "came in" if node.op else "inputs"
-            if level.graph.names.is_parameter(node):
+        name, names = level.name(node), level.graph.names
+        if node.is_leaf and name == names[node]:
+            if names.is_anonymous(node):
+                return "inputs"
+            if names.is_parameter(node):
                 return name.partition(".")[0]
         return _SUBSCRIPTS.sub("", name)
 

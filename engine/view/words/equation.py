@@ -1,9 +1,10 @@
 """The line that states one use of the chain rule. `steps` and the page fill in the same one."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from engine.graph import Call, Graph, Node
+from engine.graph import Node
+from engine.support.notation import Phrase
 from engine.view.words.formulas import Formulas, Slots
 
 # Each clause is a list of pieces: a role, which the page shows as a colour, and a template.
@@ -29,12 +30,14 @@ def clauses(slots: Mapping[str, str]) -> list[str]:
 
 
 class Spelling:
-    """The names in the steps of one node, as they read inside `call`."""
+    """The names in the steps of one node, as `phrase` gives them."""
 
-    def __init__(self, graph: Graph, formulas: Formulas, node: Node, call: Call | None) -> None:
+    def __init__(
+        self, formulas: Formulas, phrase: Callable[[Node | float], Phrase], node: Node
+    ) -> None:
         self._node = node
         self.rule = formulas.rule(node)
-        self.slots = Slots([graph.names.phrase(x, call) for x in (*node.operands, node)])
+        self.slots = Slots([*map(phrase, node.operands), phrase(node)])
         self.name = self.slots.bracketed[-1]
         self._repeated: set[Node | float] = set()
         if len(set(node.operands)) < len(node.operands):

@@ -1,4 +1,4 @@
-"""An op and its derivatives in the user's names.
+"""An op's derivatives in the user's names.
 
 A derivative's formula comes from running the op's own rule on terms that write down what is done
 to them. The result is a pattern with a slot for each name, so that one run serves many nodes.
@@ -50,15 +50,7 @@ class Formulas:
     """The patterns of one graph's ops, each worked out once."""
 
     def __init__(self) -> None:
-        self._definitions: dict[tuple[Op, int], str] = {}
         self._rules: dict[tuple[Any, ...], Rule] = {}
-
-    def definition(self, op: Op, count: int) -> str:
-        """The pattern for `op` applied to this many operands."""
-        if (op, count) not in self._definitions:
-            written = op.write([_slot(place) for place in range(count)])
-            self._definitions[op, count] = _pattern(written.text)
-        return self._definitions[op, count]
 
     def rule(self, node: Node) -> Rule:
         """The patterns for the derivatives of a computed node."""

@@ -23,10 +23,10 @@ function clickCode(innermost) {
 }
 
 /** One line, cut wherever an expression starts or ends. Columns count whole characters. */
-function drawLine(listing, line, text, used) {
+function drawLine(listing, line, text, used, margin) {
   const letters = Array.from(text);
   const indent = text.length - text.trimStart().length;
-  const cuts = new Set([0, indent, letters.length]);
+  const cuts = new Set([Math.min(margin, indent), indent, letters.length]);
   for (const source of used) {
     if (source.line === line) cuts.add(source.column);
     if (source.endLine === line) cuts.add(source.endColumn);
@@ -45,7 +45,7 @@ function drawLine(listing, line, text, used) {
   });
   const body = element("span", "text", ...spans);
   // A line that wraps goes on under its own start.
-  Object.assign(body.style, { paddingLeft: `${indent + 2}ch`, textIndent: `${-indent - 2}ch` });
+  Object.assign(body.style, { paddingLeft: `${indent - margin + 2}ch`, textIndent: `${margin - indent - 2}ch` });
   return element("div", "line", element("span", "number", line), body);
 }
 
@@ -54,7 +54,8 @@ function listLevel() {
   const used = [...new Set(state.level.sources)].filter((id) => id >= 0).map((id) => sources[id]);
   const listings = Array.from(Map.groupBy(used, (source) => source.listing), ([id, inside]) => {
     const [, firstLine, lines] = data.listings[id];
-    return element("div", "listing", ...lines.map((text, place) => drawLine(id, firstLine + place, text, inside)));
+    const margin = Math.min(...lines.filter((text) => text.trim()).map((text) => text.search(/\S/)));
+    return element("div", "listing", ...lines.map((text, place) => drawLine(id, firstLine + place, text, inside, margin)));
   });
   byId("code").replaceChildren(...listings);
   byId("code").hidden = !listings.length;

@@ -60,6 +60,13 @@ function currentNotes() {
   });
 }
 
+/** A clause after the blanks that it starts with, so that a wrapped line starts flush. */
+function withGapOutside(piece) {
+  const [gap] = piece.firstChild.textContent.match(/^ */);
+  piece.firstChild.textContent = piece.firstChild.textContent.slice(gap.length);
+  return [gap, piece];
+}
+
 let askedAt = null;
 
 function showQuestion() {
@@ -93,7 +100,7 @@ function showEpilogue() {
 function showNarration() {
   showEpilogue();
   const [sentence, why] = words();
-  byId("sentence").replaceChildren(...sentence);
+  byId("sentence").replaceChildren(...sentence.flatMap(withGapOutside));
   byId("why").replaceChildren(...why);
   byId("notes").replaceChildren(...(isAsking() ? [] : currentNotes()));
   showQuestion();
