@@ -150,7 +150,7 @@ class Diagram:
 
     def _table_cells(self, node: Node, index: int, name: str, name_width: int) -> str:
         operand = node.operands[index]
-        title = f"<b>{_tinted(name, FOCUS if operand is self._focus else INK)}</b>"
+        title = f"<b>{_tinted(name, FOCUS)}</b>" if operand is self._focus else _tinted(name, FAINT)
         cells = f'<td height="{ROW_HEIGHT}" cellpadding="3" width="{name_width}">{title}</td>'
         cells += f'<td width="{TABLE_NUMBER_WIDTH - 8}">{number(node.inputs[index])}</td>'
         if self._gradients == "none":
@@ -199,7 +199,7 @@ def shade(gradients: Sequence[float], largest: float) -> str:
 
 def _digraph(stretches: Sequence[Stretch]) -> graphviz.Digraph:
     dot = graphviz.Digraph(node_attr={"shape": "box"}, edge_attr={"arrowsize": "0.7"})
-    dot.attr(rankdir="LR", nodesep=_inches(ROW_GAP), ranksep=_inches(COLUMN_GAP))
+    dot.attr(newrank="true", rankdir="LR", nodesep=_inches(ROW_GAP), ranksep=_inches(COLUMN_GAP))
     columns_crossed = sum(
         stretch.columns[source] - stretch.columns[target]
         for stretch in stretches

@@ -138,6 +138,8 @@ class Boxes:
         if text == title:
             return kind
         if width_of(text) > SUBTITLE_ROOM:
+            if count > 2:
+                return f"{kind} of {count}"
             room = SUBTITLE_ROOM / (count + 0.5)
             text = node.op.write([Phrase(shortened(x.within(ATOM), room)) for x in phrases]).text
         return f"= {text}"

@@ -64,7 +64,7 @@ def shortened(text: str, room: float) -> str:
     """The end of the text, as much as fits. The end of a path such as `a.b[3].c` says the most."""
     if width_of(text) <= room:
         return text
-    while width_of(f"…{text}") > room:
+    while text and width_of(f"…{text}") > room:
         text = text[1:]
     return f"…{text}"
 
