@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-from engine.graph import Graph
+from engine.graph import Graph, number
 from engine.support import replay
 from engine.support.notation import ATOM
 from engine.view.scene.options import graph_of
 from engine.view.words.equation import Spelling, clauses
 from engine.view.words.formulas import Formulas
-from engine.view.words.text import counted, for_stdout, number, numeral
+from engine.view.words.text import counted, for_stdout, numeral
 
 MOST_ROWS = 200  # a longer table shows its two ends
 _HEADINGS = ["step", "gradient", "chain rule", "this op's rule", "numbers", "adds", "total"]

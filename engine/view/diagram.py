@@ -10,12 +10,12 @@ from typing import Literal
 
 import graphviz
 
-from engine.graph import Graph, Node
+from engine.graph import Graph, Node, number
 from engine.view.layout import FONT, POINTS_PER_INCH, SCREEN_DPI
 from engine.view.scene.boxes import FONT_SIZE, ROW_HEIGHT, TABLE_NUMBER_WIDTH, TITLE_SIZE, Box
 from engine.view.scene.outline import SEPARATOR
 from engine.view.scene.stretches import COLUMN_GAP, ROW_GAP, Stretch
-from engine.view.words.text import number, shortened, span
+from engine.view.words.text import shortened, span
 
 INK, FAINT, LINE, PAPER = "#1b2430", "#4a5666", "#8490a0", "#ffffff"
 INPUT, CALL, FRAME, FOCUS, WRONG = "#eef2f7", "#fdf8e7", "#d3d9e1", "#7a35d6", "#c4162a"
@@ -84,14 +84,14 @@ class Diagram:
         if downwards:
             dot.attr(rankdir="TB", ranksep="0.3", nodesep="0.25")
         for place, stretch in reversed(list(enumerate(self._panels))):  # dot stacks them upwards
-            dot.subgraph(self._panel(stretch, f"p{place}"))
+            dot.subgraph(self._panel(stretch, f"p{place}", downwards))
         lines = [line for note in footnotes for line in textwrap.wrap(note, FOOTNOTE_LETTERS)]
         if lines:
             text = "".join(f'{_escape(line)}<br align="left"/>' for line in [" ", *lines])
             dot.attr(label=f"<{text}>")
         return str(dot.source)
 
-    def _panel(self, stretch: Stretch, name: str) -> graphviz.Digraph:
+    def _panel(self, stretch: Stretch, name: str, downwards: bool) -> graphviz.Digraph:
         path = stretch.level.path
         if len(path) > 1 or len(self._panels) > 1 or stretch.level.call is not self._graph.top:
             title = shortened(SEPARATOR.join(path), CELL_WIDTH / TITLE_SIZE)
@@ -106,7 +106,8 @@ class Diagram:
             table = "".join(f"<tr>{row}</tr>" for row in rows)
             label = f'<<table border="0" cellspacing="0" cellpadding="1">{table}</table>>'
             panel.node(ids[box], label, **self._look(box))
-        _add_arrows(panel, stretch, ids)
+        # Inside a frame, dot fills a column from the bottom up.
+        _add_arrows(panel, stretch, ids, mirrored=bool(panel.name) and not downwards)
         return panel
 
     def _look(self, box: Box) -> dict[str, str]:
@@ -199,7 +200,7 @@ def shade(gradients: Sequence[float], largest: float) -> str:
 
 def _digraph(stretches: Sequence[Stretch]) -> graphviz.Digraph:
     dot = graphviz.Digraph(node_attr={"shape": "box"}, edge_attr={"arrowsize": "0.7"})
-    dot.attr(newrank="true", rankdir="LR", nodesep=_inches(ROW_GAP), ranksep=_inches(COLUMN_GAP))
+    dot.attr(rankdir="LR", nodesep=_inches(ROW_GAP), ranksep=_inches(COLUMN_GAP))
     columns_crossed = sum(
         stretch.columns[source] - stretch.columns[target]
         for stretch in stretches
@@ -210,7 +211,9 @@ def _digraph(stretches: Sequence[Stretch]) -> graphviz.Digraph:
     return dot
 
 
-def _add_arrows(dot: graphviz.Digraph, stretch: Stretch, ids: Mapping[Box, str]) -> None:
+def _add_arrows(
+    dot: graphviz.Digraph, stretch: Stretch, ids: Mapping[Box, str], mirrored: bool = False
+) -> None:
     """The arrows, each long enough to put its boxes in the columns that were planned."""
     columns = stretch.columns
     for place, (source, target, _) in enumerate(stretch.arrows):
@@ -225,7 +228,7 @@ def _add_arrows(dot: graphviz.Digraph, stretch: Stretch, ids: Mapping[Box, str])
                 box
             )
     for run in runs.values():
-        for upper, lower in pairwise(run):
+        for upper, lower in pairwise(run[::-1] if mirrored else run):
             dot.edge(ids[upper], ids[lower], style="invis", minlen="0")
 
 

@@ -16,9 +16,9 @@ from engine.view.words.text import counted
 
 # Text of 12 pixels is still 10 high when 1,116 are scaled into a notebook's 930. The rest is margin.
 WIDTH, HEIGHT = 1060, 760
-# A level that is too long for that is drawn from the top down, if it has no more than this many
-# columns, of this height. Those are the rows of a page, and seven boxes side by side.
-MOST_ROWS, TALLEST_COLUMN = 15, 6
+# A level that is too long for that is drawn from the top down, if its boxes add up to no more than
+# a printed page's height. It is tried only for a level of this many parts at most.
+TALLEST, MOST_PARTS_DOWNWARDS = 1000, 90
 
 _DARK_STYLE = "".join(
     f'[{paint}="{light}"]{{{paint}:{dark}}}'
@@ -135,9 +135,9 @@ def _stretch_around(scene: Scene, node: Node) -> Stretch:
 def _whole_level(scene: Scene, panel: Stretch) -> Stretch | None:
     """All of a level that is too long to draw from left to right, if it fits from the top down."""
     level = panel.level
-    if scene.limit is None and len(level.parts) <= MOST_ROWS * TALLEST_COLUMN:
+    if scene.limit is None and len(level.parts) <= MOST_PARTS_DOWNWARDS:
         whole = scene.stretches_in(level, Room.unlimited()).ending_at(len(level.parts))
-        if len(set(whole.columns.values())) <= MOST_ROWS and _is_better_downwards(whole):
+        if whole.height_downwards() <= TALLEST and _is_better_downwards(whole):
             return whole
     return None
 

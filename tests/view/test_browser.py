@@ -8,7 +8,7 @@ import pytest
 import engine
 import nn
 from engine import Value, draw, explain, steps
-from engine.view.words.text import number
+from engine.graph import number
 from tests.learners.corpus import Slip, build
 from tests.view.programs import mlp, recurrent, transformer, two_neurons, view
 from tests.view.reading import AWKWARD_LABELS, used_twice

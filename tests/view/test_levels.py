@@ -42,6 +42,13 @@ def test_a_lone_call_is_shown_from_inside_unless_depth_is_zero():
     assert not parts(draw(y, depth=3), "call")
 
 
+@pytest.mark.parametrize("options", [{}, {"open": "Layer"}])
+def test_calls_side_by_side_keep_their_order(options):
+    svg = view(draw, mlp(), **options)._repr_svg_()
+    heights = [float(y) for y in re.findall(r'y="(\S+)"[^>]*>(?:model #|neurons\[)\d]?<', svg)]
+    assert len(heights) == 4 and heights == sorted(heights)
+
+
 def test_a_neuron_shows_each_weight_beside_its_input_in_order():
     model = nn.MLP(3, [4, 1])
     x = [Value(1.0), Value(2.0), Value(3.0)]

@@ -10,7 +10,7 @@ from heapq import nlargest
 from math import isfinite
 from typing import Any
 
-from engine.graph import Graph, Node, symptoms
+from engine.graph import Graph, Node, number, symptoms
 from engine.support.notation import ATOM
 from engine.support.replay import Edge
 from engine.view.chain_rule import edges_of
@@ -18,7 +18,7 @@ from engine.view.scene.outline import Level
 from engine.view.words import reasons
 from engine.view.words.equation import EQUATION, Spelling
 from engine.view.words.formulas import Formulas
-from engine.view.words.text import listed, number, numeral
+from engine.view.words.text import listed, numeral
 
 MOST_LISTED = 6  # leaves, at the start and at the end
 
@@ -102,13 +102,17 @@ class Passes:
 
     def _notes(self) -> Iterator[list[Any]]:
         """Each symptom, with the moment that it belongs to."""
-        for symptom in symptoms(self._graph):
+        for symptom in symptoms(self._graph, self._name_near):
             node, operand = symptom.node, symptom.operand
             moment = {"wrong": "complete", "not zeroed": "end"}.get(symptom.kind, "backward")
             if symptom.kind == "not finite" and operand is None:
                 moment = "forward"
             place = [moment, node.index, operand.index if operand else -1]
             yield [*place, symptom.kind, symptom.heading, symptom.text]
+
+    def _name_near(self, node: Node, op: Node) -> str:
+        """What a node is called in the picture that shows this op."""
+        return self._home[op].name(node) if op in self._home else self._graph.names[node]
 
     def _opening(self) -> str:
         leaves, names = self._leaves, self._graph.names

@@ -6,7 +6,7 @@ Graphviz lays out each shape of picture once, however many calls have that shape
 from collections.abc import Hashable
 from typing import Any
 
-from engine.graph import Call, Listing, Node, Source
+from engine.graph import Call, Listing, Node, Source, number
 from engine.view import layout
 from engine.view.diagram import bare_dot
 from engine.view.scene.boxes import HEIGHT as USUAL_HEIGHT
@@ -14,7 +14,6 @@ from engine.view.scene.boxes import ROW_HEIGHT, Box
 from engine.view.scene.options import Scene, refuse_crowded
 from engine.view.scene.outline import Level, Part
 from engine.view.scene.stretches import Stretch
-from engine.view.words.text import number
 
 # What is left for the picture on a screen of 1280 by 720, with and without the source beside it.
 WIDTH, WIDTH_BESIDE_SOURCE, HEIGHT = 1040, 880, 440

@@ -64,6 +64,13 @@ class Stretch:
                 columns[column].append(2 * ROW_GAP)
         return max(map(sum, columns.values()))
 
+    def height_downwards(self) -> int:
+        """The height of the boxes alone, when each column is drawn as a row."""
+        heights: defaultdict[int, int] = defaultdict(int)
+        for box, row in self.columns.items():
+            heights[row] = max(heights[row], box.height)
+        return sum(heights.values())
+
 
 class Need(NamedTuple):
     """Values that a part uses, and the box that stands for those made outside the stretch."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from math import isnan
 
+from engine.graph import number
 from engine.support.notation import ATOM, SIGN, Phrase
 
 _IN_ASCII = {"∂": "d", "×": "*", "→": "->", "…": "..."}
@@ -13,11 +14,6 @@ _IN_ASCII = {"∂": "d", "×": "*", "→": "->", "…": "..."}
 # The widths of Arial's letters as shares of the font size, rounded up in four classes.
 _WIDTHS = dict.fromkeys("fijlrtI.,:;!'|[]()/- ", 0.33) | dict.fromkeys("mwMW@%…→", 1.0)
 _CAPITAL, _USUAL, _CHINESE = 0.75, 0.6, 1.15
-
-
-def number(x: float, digits: int = 4) -> str:
-    """A few significant digits, so that a small number never reads as 0."""
-    return f"{x:.0f}" if 10**digits <= abs(x) < 1e7 else f"{x + 0.0:.{digits}g}"
 
 
 def numeral(x: float) -> Phrase:
