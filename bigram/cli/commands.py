@@ -7,15 +7,16 @@ import io
 import json
 import math
 import os
+import re
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import engine
 from bigram.alphabet import Alphabet, letters_in
+from bigram.cli.lesson import explain_pair, read_pair
 from bigram.counts import CountsModel
 from bigram.files import read_fields, write_atomically
 from bigram.lists.reader import BUNDLED, read_names
@@ -42,7 +43,8 @@ def train(options: Namespace) -> str:
         if _ONLY_FOR[name] != options.model:
             raise ValueError(f"--{name} needs --model {_ONLY_FOR[name]}")
     if options.output is not None:
-        _check_output(options.output, options.file or BUNDLED, _is_model, "a model")
+        _check_output(options.output, options.file or BUNDLED)
+        _check_replaceable(options.output)
     names, held = read_names(options.file, options.column, options.encoding), list[str]()
     alphabet = Alphabet.of_letters(letters_in(names))
     if options.holdout:
@@ -116,7 +118,7 @@ def plot(options: Namespace) -> str:
     picture, kind = io.BytesIO(), Path(options.output).suffix[1:].lower()
     if kind not in ("png", "svg", "pdf"):
         raise ValueError(f"{options.output}: the picture's name must end in .png, .svg or .pdf")
-    _check_output(options.output, options.model, lambda path: True, "a picture")
+    _check_output(options.output, options.model)
     from bigram.plot import heat_map  # here, as matplotlib is optional and slow to load
 
     heat_map(load(options.model)).savefig(picture, format=kind, dpi=130)
@@ -125,14 +127,26 @@ def plot(options: Namespace) -> str:
 
 
 def explain(options: Namespace) -> str:
-    """Write a page that steps through backprop for one name's loss."""
-    _check_output(options.output, options.model, _is_page, "an .html page")
+    """Write a page that steps through backprop for the loss of one pair, or of one name."""
+    if (options.name is None) == (options.pair is None):
+        raise ValueError("give either a name to explain, or a pair such as --pair em")
+    output = options.output
+    if output is None:
+        subject = re.sub(r"\W", "_", options.name or options.pair or "")[:40]
+        output = f"explain-{subject}.html"
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{output}: the page's name must end in .html")
+    _check_output(output, options.model)
     model = load(options.model)
     if not isinstance(model, NeuralModel):
         raise ValueError("a counts model has no gradients to explain: train with --model neural")
-    loss = model.literal_loss([options.name])
-    engine.explain(loss, depth=options.depth, open=options.open).save(options.output)
-    return ""
+    unfolded = {"depth": options.depth, "open": options.open}
+    if options.pair is None:
+        stepper = engine.explain(model.literal_loss([options.name]), **unfolded)
+    else:
+        stepper = explain_pair(model, read_pair(options.pair, model.alphabet), **unfolded)
+    write_atomically(output, stepper.html.encode())
+    return f"open {output} in a browser\n" if options.output is None else ""
 
 
 def warn(message: str) -> None:
@@ -151,32 +165,25 @@ def _is_path(text: str) -> bool:
     return os.path.isfile(text) or os.sep in text or suffix in (".txt", ".csv", ".tsv", ".json")
 
 
-def _check_output(
-    output: str, source: str | Path, may_replace: Callable[[str], bool], kind: str
-) -> None:
-    """Refuse now, rather than after the work is done, and never replace another kind of file."""
-    if os.path.isdir(output or ".") or not Path(output).parent.is_dir():
-        raise ValueError(f"-o {output} is not a file name in a folder that exists")
-    if not os.path.exists(output):
-        return
-    if os.path.samefile(output, source):
+def _check_output(output: str, source: str | Path) -> None:
+    """Refuse now, rather than after the work is done."""
+    if os.path.exists(output) and os.path.samefile(output, source):
         raise ValueError(f"-o {output} would overwrite the file being read")
-    if not os.path.isfile(output) or (os.path.getsize(output) and not may_replace(output)):
-        raise ValueError(
-            f"-o {output} would overwrite a file that is not {kind}: choose another name, or "
-            "delete that file first"
-        )
+    is_special = os.path.exists(output or ".") and not os.path.isfile(output)
+    if is_special or not Path(output).parent.is_dir():
+        raise ValueError(f"-o {output} is not a file name in a folder that exists")
 
 
-def _is_model(path: str) -> bool:
-    try:
-        return bool(read_fields(path))
-    except ValueError:
-        return False
-
-
-def _is_page(path: str) -> bool:
-    return Path(path).suffix.lower() in (".html", ".htm")
+def _check_replaceable(output: str) -> None:
+    """A model may have any name, so a slip could aim it at a list of names."""
+    if os.path.exists(output) and os.path.getsize(output):
+        try:
+            read_fields(output)
+        except ValueError:
+            raise ValueError(
+                f"-o {output} would overwrite a file that is not a model: choose another name, or "
+                "delete that file first"
+            ) from None
 
 
 def _summary(model: Model, steps: int) -> dict[str, Any]:

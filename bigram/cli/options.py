@@ -62,8 +62,9 @@ def parser() -> _Parser:
     option("-o", "--output", metavar="FILE", required=True, help="a .png, .svg or .pdf file")
 
     option = command(commands.explain, reads_list=False)
-    option("name", metavar="NAME", help="the name whose loss to step through")
-    option("-o", "--output", metavar="FILE", required=True, help="an .html file")
-    option("--open", action="append", default=[], metavar="BOX", help="unfold a box, by its name")
-    option("--depth", type=int, help="how many levels of boxes to unfold (default: what fits)")
+    option("name", metavar="NAME", nargs="?", help="a name whose loss to step through")
+    option("--pair", metavar="XY", help=r"or two symbols; . is a name's start or end, \. a dot")
+    option("-o", "--output", metavar="FILE", help="an .html file (default: explain-NAME.html)")
+    option("--open", action="append", default=[], metavar="BOX", help="start inside this box")
+    option("--depth", type=int, help="how many levels of boxes to show open")
     return top

@@ -106,6 +106,10 @@ def test_explain():
         ("score counts.json missing.txt", "No such file"),
         ("score counts.json", "give some names"),
         ("plot counts.json -o map.doc", ".png"),
+        ("explain neural.json", "either a name"),
+        ("explain neural.json emma --pair em", "either a name"),
+        ("explain neural.json --pair emm", "two symbols"),
+        ("explain neural.json --pair ex", "unknown symbol 'x'"),
         ("explain counts.json emma -o page.html", "--model neural"),
     ],
 )
@@ -133,7 +137,7 @@ def test_a_closed_pipe_is_quiet():
 @pytest.mark.parametrize("content", ["ada\nbo\n", '["ada", "bo"]'])
 def test_another_kind_of_file_is_never_replaced(command, content):
     Path("mine.json").write_text(content)
-    assert "would overwrite" in run(f"{command} -o mine.json", status=1).stderr
+    assert "mine.json" in run(f"{command} -o mine.json", status=1).stderr
     assert Path("mine.json").read_text() == content
 
 
