@@ -1,31 +1,17 @@
 """A model's table of probabilities as a labelled heat map."""
 
-import io
 import math
 from typing import Any
 
 from bigram.model import Model
+from nn.diagnosis.figure import NotebookFigure  # first, as it says how to install matplotlib
 
-try:
-    from matplotlib import font_manager
-    from matplotlib.colors import PowerNorm
-    from matplotlib.figure import Figure
-    from matplotlib.ft2font import FT2Font
-except ImportError:
-    raise ImportError(
-        'plots need `pip install matplotlib`; in a clone, pip install ".[plot]"'
-    ) from None
+# isort: split
+from matplotlib import font_manager
+from matplotlib.colors import PowerNorm
+from matplotlib.ft2font import FT2Font
 
 MAX_SHOWN = 60  # more symbols than this would be too small to read
-
-
-class _NotebookFigure(Figure):
-    """A notebook shows a plain Figure only once pyplot has been used. This one shows itself."""
-
-    def _repr_png_(self) -> bytes:
-        picture = io.BytesIO()
-        self.savefig(picture, format="png")
-        return picture.getvalue()
 
 
 def heat_map(model: Model, axes: Any = None) -> Any:
@@ -39,7 +25,7 @@ def heat_map(model: Model, axes: Any = None) -> Any:
     own_figure = axes is None
     if own_figure:
         side = max(5, 0.3 * len(shown) + 1)
-        axes = _NotebookFigure(figsize=(side + 1, side), layout="constrained").subplots()
+        axes = NotebookFigure(figsize=(side + 1, side), layout="constrained").subplots()
     # A square-root scale, or the few likely pairs would leave all the others blank.
     image = axes.imshow(table, cmap="Blues", norm=PowerNorm(0.5, vmin=0, vmax=1))
     axes.figure.colorbar(image, ax=axes, shrink=0.7, label="probability")

@@ -1,12 +1,14 @@
 """From DOT to SVG, PNG and PDF. This file also runs in a bare root, with no fonts."""
 
 import io
+import os
 import re
 import struct
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
+from pypdf import PdfReader
 
 from engine.view import layout
 from engine.view.layout import FONT, positions, render
@@ -47,13 +49,14 @@ def test_a_png_has_letters_and_not_empty_boxes(light, heavy):
 
 
 def test_a_pdf_holds_its_text_as_text():
-    from pypdf import PdfReader
-
+    pytest.importorskip("typst")
     (page,) = PdfReader(io.BytesIO(render(box('"∂y/∂x Жук"'), "pdf"))).pages
     assert page.extract_text().strip() == "∂y/∂x Жук"
 
 
 def test_a_png_has_the_size_asked_for_up_to_a_limit(monkeypatch):
+    pytest.importorskip("typst")
+
     def pixels(dpi):
         return struct.unpack(">II", render(source, "png", dpi)[16:24])
 
@@ -81,11 +84,23 @@ def test_bad_dot_is_an_error():
         render("digraph {", "svg")
 
 
-def test_without_typst_there_is_still_a_png(monkeypatch):
+def test_without_typst_there_is_still_a_png(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(layout, "find_spec", lambda name: None)
     assert ink(render(box('"W"'), "png")) > 0
     with pytest.raises(RuntimeError, match="PDF needs Typst"):
         render(box('"W"'), "pdf")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
+def test_without_either_wheel_the_systems_dot_is_used(monkeypatch, tmp_path):
+    (tmp_path / "dot").write_text('#!/bin/sh\nwhile read -r line; do :; done; echo "$@"\n')
+    (tmp_path / "dot").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(layout, "find_spec", lambda name: None)
+    monkeypatch.setattr(layout.metadata, "distributions", lambda name: [])
+    monkeypatch.setattr(layout, "_graphviz", layout._graphviz.__wrapped__)
+    assert b"-Tsvg" in render("digraph {}", "svg") and b"-Tpdf" in render("digraph {}", "pdf")
 
 
 def test_without_graphviz_it_is_asked_for(monkeypatch, tmp_path):

@@ -21,7 +21,7 @@ def names_in_json(text: str, column: str | None) -> list[str]:
         raise ValueError("its JSON is nested too deeply") from None
 
     if isinstance(content, list) and content and all(isinstance(row, list) for row in content):
-        rows = [["" if cell is None else str(cell) for cell in row] for row in content if row]
+        rows = [tuple("" if x is None else str(x) for x in row) for row in content if row]
         return take_column(rows, column)
     if not columns and isinstance(content, dict) and _are_numbers(content.values()):
         return list(content)  # such as {"emma": 19738, "olivia": 18632}

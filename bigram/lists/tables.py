@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-Cells = list[str]
+Cells = tuple[str, ...]  # not a list: the garbage collector would walk a million of those
 
 TOP = 200  # this many rows show a file's shape
 MOST_NOTES = 20  # lines of title above the names, or of footnotes below them
@@ -26,14 +26,16 @@ def take_column(rows: list[Cells], column: str | None) -> list[str]:
     if index is None:
         raise ValueError(
             f"it is a table with {width} columns: choose the names with --column, by header or by "
-            f"number from 1 to {width} (it starts {header or rows[0]!r:.80})"
+            f"number from 1 to {width} (it starts {list(header or rows[0])!r:.80})"
         )
     rows = [cells for cells in rows[start:] if cells != header]
     while rows and width > 1 and (_is_caption(rows[-1]) or key(rows[-1][0]) in _TOTALS):
         rows.pop()
     for cells in rows:
-        if any(cells[width:]):
-            raise ValueError(f"the row {cells!r:.60} has more than {width} cells: quote its name")
+        if len(cells) > width and any(cells[width:]):
+            raise ValueError(
+                f"the row {list(cells)!r:.60} has more than {width} cells: quote its name"
+            )
     names = [cells[index] for cells in rows if index < len(cells)]
     if names and all(is_number(name or "0") for name in names[:TOP]):
         raise ValueError(f"column {index + 1} holds no names: choose another with --column")
@@ -61,7 +63,7 @@ def _header(top: list[Cells], column: str | None) -> tuple[Cells, int]:
         if n >= titles and wanted in map(key, cells) and not is_someone_called_name:
             return cells, n + 1
     first, *others = top[titles:]
-    return (first, titles + 1) if _heads(first, others) else ([], titles)
+    return (first, titles + 1) if _heads(first, others) else ((), titles)
 
 
 def _heads(first: Cells, others: list[Cells]) -> bool:

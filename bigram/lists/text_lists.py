@@ -93,6 +93,6 @@ def _rows(lines: Iterable[str], separator: str, strict: bool = True) -> list[Cel
     ended = (line.strip(border) + "\n" for line in lines)
     reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=strict)
     try:
-        return [cells for cells in reader if "".join(cells).strip()]
+        return [tuple(cells) for cells in reader if "".join(cells).strip()]
     except csv.Error:
         raise ValueError(f"line {reader.line_num} has a stray quote, or is far too long") from None

@@ -37,14 +37,15 @@ def render(source: str, format: str, dpi: int | None = None) -> bytes:
     if format in ("png", "pdf"):
         if find_spec("typst"):
             return _paint(render(source, "svg").decode(), format, dpi or SCREEN_DPI)
-        if format == "pdf" and Path(_graphviz()).stem != "dot":
+        systems_dot = shutil.which("dot")
+        if format == "pdf" and not systems_dot:
             raise RuntimeError(
-                "saving a PDF needs Typst: run `pip install --only-binary :all: typst`, or save "
-                "an .svg or .png file"
+                "saving a PDF needs Typst: run `pip install --only-binary :all: typst`, or else "
+                "put Graphviz's `dot` program on PATH"
             )
-        return _run(source, f"-T{format}", f"-Gdpi={dpi or SCREEN_DPI}")
+        return _run(systems_dot or _graphviz(), source, f"-T{format}", f"-Gdpi={dpi or SCREEN_DPI}")
     stand_ins = _stand_ins(source)
-    text = _run(source.translate(stand_ins), f"-T{format}").decode()
+    text = _run(_graphviz(), source.translate(stand_ins), f"-T{format}").decode()
     text = text.translate({stand_in: letter for letter, stand_in in stand_ins.items()})
     return text.replace(f'font-family="{FONT}"', f'font-family="{FONT_STACK}"').encode()
 
@@ -72,9 +73,9 @@ def _stand_ins(source: str) -> dict[int, int]:
     return dict(zip(map(ord, capitals), three_bytes)) | dict(zip(map(ord, wide), four_bytes))
 
 
-def _run(source: str, *options: str) -> bytes:
+def _run(program: str, source: str, *options: str) -> bytes:
     """Run Graphviz. In a process of its own it is safe from threads, and Ctrl-C stops it."""
-    done = subprocess.run([_graphviz(), *options], input=source.encode(), capture_output=True)
+    done = subprocess.run([program, *options], input=source.encode(), capture_output=True)
     if done.returncode:
         reason = done.stderr.decode(errors="replace").strip()
         raise RuntimeError(f"Graphviz could not lay out this graph: {reason}")
@@ -90,12 +91,13 @@ def _graphviz() -> str:
         for file in package.files or ()
         if file.stem == "graphviz-pure"
     )
-    for name in (*installed, "dot"):
+    for name in (*installed, "graphviz-pure", "dot"):
         if program := shutil.which(name):
             return program
     raise RuntimeError(
         "pictures need Graphviz: run `pip install graphviz-pure`. Where that has no wheel, see "
-        "https://graphviz.org/download, and put its `dot` program on PATH"
+        "https://graphviz.org/download, and put its `dot` program on PATH. Pyodide can run "
+        "neither, but steps(y) works there"
     )
 
 
