@@ -96,7 +96,7 @@ def test_the_archive_and_the_wheel_are_whole_and_work_outside_a_clone(clone, tmp
     assert "floor 2.4541" in run(tmp_path, scripts / "bigram")
     run(tmp_path, scripts / "bigram", "train", "-o", "model.json")
     run(tmp_path, scripts / "bigram", "explain", "model.json", "alex", "-o", "page.html")
-    assert "<svg" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "<script" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
 BOTH, LAYOUT = {"graphviz-pure", "typst"}, {"graphviz-pure"}

@@ -14,9 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import engine
 from bigram.alphabet import Alphabet, letters_in
-from bigram.cli.lesson import explain_pair, read_pair
+from bigram.cli.lesson import explain_name, explain_pair, read_pair
 from bigram.counts import CountsModel
 from bigram.files import read_fields, write_atomically
 from bigram.lists.reader import BUNDLED, read_names
@@ -142,7 +141,7 @@ def explain(options: Namespace) -> str:
         raise ValueError("a counts model has no gradients to explain: train with --model neural")
     unfolded = {"depth": options.depth, "open": options.open}
     if options.pair is None:
-        stepper = engine.explain(model.literal_loss([options.name]), **unfolded)
+        stepper = explain_name(model, options.name, **unfolded)
     else:
         stepper = explain_pair(model, read_pair(options.pair, model.alphabet), **unfolded)
     write_atomically(output, stepper.html.encode())

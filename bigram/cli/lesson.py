@@ -1,4 +1,4 @@
-"""`bigram explain --pair`: one pair's loss, ending at "probability minus one-hot"."""
+"""The pages of `bigram explain`: a whole name, or one pair down to "probability minus one-hot"."""
 
 import math
 import re
@@ -9,7 +9,18 @@ from bigram.alphabet import Alphabet, Pair
 from bigram.lists.spelling import respell
 from bigram.neural import NeuralModel
 
-LISTED = 6  # letters with a row of their own in the closing table
+LISTED = 12  # letters with a row of their own in the closing table
+
+
+def explain_name(model: NeuralModel, name: str, **options: Any) -> Any:
+    """A stepper for the loss of a name, from the one-hot inputs on."""
+    from engine.view.page.stepper import MOST_EDGES  # here, so that other commands start quickly
+
+    # For each pair, each neuron has a weight and an input for each symbol.
+    size = len(model.alphabet)
+    if len(model.alphabet.pairs(name)) * size * 2 * size > MOST_EDGES:
+        raise ValueError(f"with {size:,} symbols, this name is too long for one page: use --pair")
+    return engine.explain(model.literal_loss([name]), **options)
 
 
 def read_pair(text: str, alphabet: Alphabet) -> Pair:

@@ -7,10 +7,12 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import bigram
+from tests.view.reading import data
 
 NAMES = ["zoë", "emma", "liam", "emma"]
 COMMAND = [sys.executable, "-m", "bigram"]
@@ -85,10 +87,39 @@ def test_plot():
     assert "P(next | previous)" in Path("map.svg").read_text(encoding="utf-8")
 
 
-def test_explain():
-    run("explain neural.json emma -o page.html")
-    page = Path("page.html").read_text(encoding="utf-8")
-    assert "e→m" in page or "e\\u2192m" in page
+def page(path):
+    return data(SimpleNamespace(html=Path(path).read_text(encoding="utf-8")))
+
+
+def test_explain_a_name():
+    run("explain neural.json emma -o page.html --open e→m")
+    assert {"start→e", "e→m", "a→end"} <= {level["name"] for level in page("page.html")["levels"]}
+
+
+@pytest.mark.parametrize(
+    ("typed", "previous", "following"),
+    [("Em", "e", "m"), (".s", "\n", "s"), ("a.", "a", "\n"), ("t\\.", "t", ".")],
+)
+def test_explain_a_pair_ends_at_probability_minus_one_hot(typed, previous, following):
+    model = bigram.NeuralModel(["emma", "st.john"], seed=0)
+    model.save("neural.json")
+    _, path, *_ = run(f"explain neural.json --pair {typed}").stdout.split()
+    names = {f"logit[{letter}]": letter for letter in model.alphabet.letters} | {"logit[end]": "\n"}
+    _, *rows = page(path)["epilogue"]["table"]
+    assert {row[0] for row in rows} == set(names) <= set(page(path)["names"])
+    assert names[rows[0][0]] == following
+    probabilities = model.table()[model.alphabet.index(previous)]
+    for name, _, gradient in rows:
+        expected = probabilities[model.alphabet.index(names[name])] - (names[name] == following)
+        assert float(gradient) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_name_too_large_to_explain_points_to_pair():
+    letters = "".join(chr(0x4E00 + n) for n in range(100))
+    bigram.NeuralModel([letters]).save("wide.json")
+    assert "use --pair" in run(f"explain wide.json {letters}", status=1).stderr
+    run(f"explain wide.json --pair {letters[:2]} -o page.html")
+    assert page("page.html")["epilogue"]["table"][-1][0] == "89 more, together"
 
 
 @pytest.mark.parametrize(
