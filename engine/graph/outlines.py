@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from inspect import CO_OPTIMIZED
 from itertools import islice
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any, TypeAlias
 
 ENGINE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 SAMPLE = 100  # a collection is passed over if this many items at its start hold no Value
 DEEPEST = 50  # how far collections may lie inside each other, well short of a RecursionError
-PLAIN_DATA = frozenset({str, bytes, int, float, bool, type(None)})
+PLAIN_DATA = frozenset({str, bytes, int, float, bool, type(None), FunctionType})
 
 
 class Outline:
@@ -55,7 +55,12 @@ class Outliner:
 
     def variables(self, named: Iterable[tuple[str, Any]]) -> list[Variable]:
         """Those of these variables that may hold a node."""
-        return [(name, item) for name, thing in named if (item := self.item(thing)) is not None]
+        found = []
+        for name, thing in named:
+            item = self.item(thing) if type(thing) not in PLAIN_DATA and name[0] != "_" else None
+            if item is not None:
+                found.append((name, item))
+        return found
 
     def item(self, thing: Any, depth: int = 0) -> Item | None:
         """The key of a Value, the outline of something that holds Values, or else None."""

@@ -5,10 +5,11 @@ curve that flattens is known by its rule, so a user's own op is recognised too.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import wraps
 from itertools import islice
 from math import isfinite
-from typing import Any, Literal, NamedTuple, TypeGuard
+from typing import Any, Literal, NamedTuple, TypeGuard, TypeVar
+from weakref import WeakKeyDictionary
 
 from engine.graph.auditing.numbers import number
 from engine.graph.model import Node
@@ -24,6 +25,7 @@ FAR = (-40.0, -25.0, -15.0, 15.0, 25.0, 40.0)  # where one that squashes has gon
 GATE_TRIALS = ((-1.0,), (1.0,), (-10.0,), (10.0,), (-1.0, 1.0), (1.0, -1.0), (0.0, -1.0, 1.0))
 
 
+Answer = TypeVar("Answer")
 Namer = Callable[[Node, Node], str]
 
 
@@ -37,7 +39,22 @@ class Symptom(NamedTuple):
     operand: Node | None = None  # the operand that it is about, if it is about one
 
 
-@lru_cache(maxsize=256)
+def _once_for_each_op(question: Callable[[Op | None], Answer]) -> Callable[[Op | None], Answer]:
+    """Remember the answers, but let go of an op that nobody else needs."""
+    answers: WeakKeyDictionary[Op, Answer] = WeakKeyDictionary()
+
+    @wraps(question)
+    def ask(op: Op | None) -> Answer:
+        if op is None:
+            return question(op)
+        if op not in answers:
+            answers[op] = question(op)
+        return answers[op]
+
+    return ask
+
+
+@_once_for_each_op
 def is_gate(op: Op | None) -> bool:
     """Whether the op sometimes passes no gradient at all to an operand, as relu and maximum do."""
     return any(None in _slopes(op, inputs) for inputs in GATE_TRIALS)
@@ -57,8 +74,8 @@ def is_closed(node: Any) -> bool:
 
 def is_saturated(node: Any) -> bool:
     """Whether a Node or a Value is on the flat part of a squashing curve."""
-    steepest = _steepest(node.op)
-    if steepest is None or len(node.operands) != 1:
+    steepest = _steepest(node.op) if len(node.operands) == 1 else None
+    if steepest is None:
         return False
     return bool(abs(node.partials()[0] or 0.0) < SATURATED * steepest)
 
@@ -128,7 +145,7 @@ class _Examination:
         if node.doubt:
             yield self._in_doubt(node.op)
             return
-        if is_gate(node.op):
+        if None in node.partials() and is_gate(node.op):
             yield from islice(self._closed(node.op), 1)
         if is_saturated(node):
             yield self._saturated(node.op)
@@ -199,7 +216,7 @@ def _takes_gradient(operand: Node | float) -> TypeGuard[Node]:
     return isinstance(operand, Node) and not operand.is_constant
 
 
-@lru_cache(maxsize=256)
+@_once_for_each_op
 def _steepest(op: Op | None) -> float | None:
     """The steepest slope of a curve that goes flat on both sides, or None for any other op."""
     far = [_slopes(op, (x,)) for x in FAR]

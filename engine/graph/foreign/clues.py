@@ -1,5 +1,6 @@
 """What another engine's node tells about the op that made it."""
 
+import re
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from enum import Enum
@@ -23,7 +24,7 @@ from engine.graph.foreign.watch import sighting_of
 
 LABEL_NAMES = ("label", "name", "_label", "_name")
 # An attribute that names the op has one of these in its own name.
-OP_WORDS = ("op", "fn", "func", "creator", "kind", "type", "tag", "ctx", "context", "history")
+_OP_ATTRIBUTE = re.compile("op|fn|func|creator|kind|type|tag|ctx|context|history", re.IGNORECASE)
 
 
 class Method(NamedTuple):
@@ -127,7 +128,7 @@ class Clues:
     @cached_property
     def _records(self) -> list[Any]:
         named = attributes(self.value).items()
-        found = [x for name, x in named if any(word in name.lower() for word in OP_WORDS)]
+        found = [x for name, x in named if _OP_ATTRIBUTE.search(name)]
         return [x for x in found if not isinstance(x, COLLECTIONS) and not self.layout.fits(x)]
 
     def _as_arguments(self, given: list[Any]) -> list[Any] | None:

@@ -168,7 +168,7 @@ def leaf_maker(example: Any) -> Callable[[float], Any]:
     kind: Any = type(example)
     options = {}
     # A constructor may also insist on a name, or take a switch such as requires_grad.
-    for option in list(inspect.signature(kind).parameters.values())[1:]:
+    for option in list(inspect.signature(kind.__init__).parameters.values())[2:]:
         like = getattr(example, option.name, None)
         is_required = option.default is option.empty and option.kind == option.POSITIONAL_OR_KEYWORD
         if is_required or (type(option.default) is bool and type(like) is bool):

@@ -9,7 +9,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from numbers import Real
 from operator import attrgetter
 from types import CodeType, FrameType, FunctionType
 from typing import Any
@@ -66,11 +65,11 @@ class Watcher:
         while _kept_alive:  # those of the last trace
             del _sightings[_kept_alive.pop()]
         if sys.getprofile() is None:
-            sys.setprofile(self)
+            sys.setprofile(self._profile)
 
     def stop(self) -> None:
         """Take the profile function away again."""
-        if sys.getprofile() is self:
+        if sys.getprofile() == self._profile:
             sys.setprofile(None)
 
     def key_function(self) -> Callable[[Any], int]:
@@ -79,7 +78,7 @@ class Watcher:
             return attrgetter("serial")
         return lambda value: value.serial if isinstance(value, Value) else _sight(value).serial
 
-    def __call__(self, frame: FrameType, event: str, result: Any) -> None:
+    def _profile(self, frame: FrameType, event: str, result: Any) -> None:
         if event == "return" and frame.f_code.co_name == "__init__" and frame.f_code.co_argcount:
             made = frame.f_locals.get(frame.f_code.co_varnames[0])
             if type(made) in self.kinds or self._is_new_kind(made):
@@ -100,12 +99,16 @@ class Watcher:
         while frame.f_back and frame.f_code.co_name == "__init__" and self._makes(frame, value):
             frame = frame.f_back
         sighting = _sight(value)
-        callers = list(islice(_outwards(frame), MOST_HELPERS))
-        sighting.calls = tuple((caller.f_code, _arguments(caller)) for caller in callers)
+        methods, calls = self.kinds[type(value)], []
+        for caller in islice(_outwards(frame), MOST_HELPERS):
+            calls.append((caller.f_code, _arguments(caller)))
+            if caller.f_code.co_name.startswith("__"):  # an operator, which nothing outside refines
+                break
+        sighting.calls = tuple(calls)
         # The user's expression is the one that called the outermost method of the class.
         helpers = 0
         for caller in _outwards(frame):
-            if id(caller.f_code) in self.kinds[type(value)]:
+            if id(caller.f_code) in methods:
                 frame, helpers = caller.f_back, 0
             elif (helpers := helpers + 1) > MOST_HELPERS:
                 break
@@ -125,4 +128,4 @@ def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
 def _arguments(frame: FrameType) -> list[tuple[int, Any]]:
     names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
     given = map(local_variables(frame).get, names) if names else ()
-    return [(id(x), x if isinstance(x, Real) else None) for x in given]
+    return [(id(x), x if isinstance(x, (float, int)) else None) for x in given]

@@ -44,6 +44,7 @@ class Holders:
                     continue
                 self.places.setdefault(item, []).append((outline, position))
         self._ancestors: dict[Outline, list[tuple[Outline, int, str]]] = {}
+        self._last_two: dict[Outline, list[int]] = {}
         self._in_use = {x for outline in set(with_nodes) for x, _, _ in self.ancestors(outline)}
 
     def is_in_use(self, item: Item | None) -> bool:
@@ -51,6 +52,13 @@ class Holders:
         if isinstance(item, int):
             return self.node_of(item) is not None
         return item in self._in_use
+
+    def last_two_in_use(self, outline: Outline) -> list[int]:
+        """The positions of the last two items that are in use."""
+        if outline not in self._last_two:
+            used = [i for i, item in enumerate(outline.items) if self.is_in_use(item)]
+            self._last_two[outline] = used[-2:]
+        return self._last_two[outline]
 
     def is_in_module(self, item: Item) -> bool:
         """Whether a module holds the item, at any depth."""
@@ -78,6 +86,7 @@ class Scope:
         kept = [(name, x) for name, x in variables if _is_module(x) or holders.is_in_use(x)]
         self._items = [item for _, item in kept]
         self.names = _told_apart([name for name, _ in kept])
+        self.name_set = set(self.names)
         self._direct: dict[Item, list[Path]] = {}
         for index, (name, item) in enumerate(zip(self.names, self._items)):
             self._direct.setdefault(item, []).append(Path(index, 0, name))
@@ -114,8 +123,11 @@ class Scope:
         """A result's own variable comes first. Next, a parameter's place in its module says more
         than a list that also holds it. Otherwise the shortest way wins, and then the oldest."""
         item = self._items[path.variable]
-        if isinstance(item, int) and (node := self._holders.node_of(item)) and node.operands:
-            return 0, path.variable
+        if isinstance(item, int) and (node := self._holders.node_of(item)):
+            if ord(self.names[path.variable][-1]) in _SUBSCRIPTS.values():
+                return 3, path.variable  # `states[4]` says more than `state₅`
+            if node.operands:
+                return 0, path.variable
         if _is_module(item):
             return 1, path.variable, path.length
         return 2, path.length, path.variable
@@ -126,15 +138,11 @@ class Scope:
         if isinstance(item, int) and self._holders.node_of(item) is self._root:
             return False
         for holder, position in self._holders.places.get(item, ()):
-            if holder.is_module or not self._paths_to(holder):
-                continue
-            used = [i for i, other in enumerate(holder.items) if self._holders.is_in_use(other)]
-            if len(used) > 1 and used[-1] == position:
-                before = holder.items[used[-2]]
-                if (
-                    before is not None
-                    and min(self._unsorted(before), key=self._rank).holder is holder
-                ):
+            last_two = self._holders.last_two_in_use(holder)
+            if last_two[1:] == [position] and not holder.is_module and self._paths_to(holder):
+                before = holder.items[last_two[0]]
+                assert before is not None
+                if min(self._unsorted(before), key=self._rank).holder is holder:
                     return True
         return False
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.graph.model import Node
 from engine.graph.naming.paths import Holders, Path, Scope, numbered
-from engine.graph.outlines import Outline, Outliner, counts_as_name
+from engine.graph.outlines import Outline, Outliner
 from engine.graph.tracing import Activation, Place
 
 
@@ -17,7 +17,7 @@ class CallersVariables:
     def __init__(self, nodes: list[Node], namespace: dict[str, Any]) -> None:
         by_id = {id(node.original): node for node in nodes}
         outliner = Outliner(tuple({type(node.original) for node in nodes}), id)
-        variables = outliner.variables(x for x in namespace.items() if counts_as_name(x[0]))
+        variables = outliner.variables(namespace.items())
         holders = self._holders = Holders(variables, by_id.get)
         self._module_paths: dict[int, list[str]] = {}
         self.scope = Scope(variables, holders, nodes[-1])
@@ -45,7 +45,7 @@ class CallersVariables:
                 if ancestor is outline:
                     name = (text + holder.suffix(position)).removeprefix(".")
                     # The caller may have a `w` too, and one picture can show both.
-                    is_taken = re.split(r"\W", name)[0] in self.scope.names
+                    is_taken = re.split(r"\W", name)[0] in self.scope.name_set
                     return f"self.{name}" if is_taken else name
         return None
 
@@ -106,13 +106,13 @@ class TracedVariables:
 
     def nearest_name(self, node: Node, activation: Activation | None) -> str | None:
         """The node's name in this call, or else in the nearest call around it that has one."""
-        inner_names: list[str] = []
+        inner: list[Scope] = []
         while activation is not None and self._is_held(node):
             scope = self._scopes[activation]
             for path in scope.paths(self._serials[node.index]):
-                is_hidden = scope.names[path.variable] in inner_names
+                is_hidden = any(scope.names[path.variable] in x.name_set for x in inner)
                 return f"{self._title(activation)}.{path.text}" if is_hidden else path.text
-            inner_names += scope.names
+            inner.append(scope)
             activation = activation.parent
         return None
 

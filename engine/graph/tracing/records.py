@@ -9,7 +9,7 @@ import dis
 import linecache
 from collections import Counter
 from functools import cached_property
-from inspect import CO_OPTIMIZED, CO_VARARGS
+from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType
 from typing import Any, TypeAlias
 
@@ -32,6 +32,9 @@ class Script:
         self.is_function = bool(code.co_flags & CO_OPTIMIZED)
         self.is_comprehension = code.co_name in COMPREHENSIONS
         self.may_be_wrapper = bool(code.co_flags & CO_VARARGS and code.co_freevars)
+        # A comprehension counts as part of its function, and `*args, **kwargs` name nothing.
+        passes_all_on = self.may_be_wrapper and code.co_flags & CO_VARKEYWORDS
+        self.has_names = not (self.is_comprehension or passes_all_on)
         arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         self._reassignments = _reassignments(code, arguments)
         self.reassigned = list(dict.fromkeys(name for _, name in self._reassignments))

@@ -6,21 +6,21 @@ no hook into the interpreter, and a debugger or a coverage tool keeps its own.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from threading import get_ident
 from types import FrameType
 from typing import Any
 
 from engine.graph.foreign.watch import Watcher
-from engine.graph.outlines import ENGINE_FOLDER, Outliner, counts_as_name, local_variables
+from engine.graph.outlines import ENGINE_FOLDER, Outliner, local_variables
 from engine.graph.tracing.records import Activation, Place, Script
 from engine.support import groups
 from engine.value import Value
 
 # Variables are outlined in batches of this size, so that a list of weights that many calls share
 # is gone through once for all of them. Until then, the batch keeps them alive.
-BATCH = 1000
+BATCH = 250
 
 
 @contextmanager
@@ -30,7 +30,8 @@ def trace() -> Iterator[None]:
     Pictures then show each Python call as a box, and the stepper shows the source.
     """
     running = groups.tracer.get()
-    if isinstance(getattr(running, "__self__", None), Tracer) and running.__self__.is_here():  # type: ignore[union-attr]
+    outer = getattr(running, "__self__", None)
+    if isinstance(outer, Tracer) and outer.is_here():
         yield  # the trace around this one already notes everything
         return
     tracer = Tracer()
@@ -64,7 +65,7 @@ class Tracer:
         self._depths: dict[FrameType, int] = {}  # each frame's place in the stack
         self._scripts: dict[int, Script] = {}  # by the id of the code, which the script keeps
         self._hidden: dict[str, bool] = {}  # by file name
-        self._batch: list[tuple[Activation, str, Any]] = []
+        self._batch: list[tuple[Activation, Iterable[tuple[str, Any]]]] = []
         self._outside: set[FrameType] = set()  # the frames that were running before the trace
         frame: FrameType | None = sys._getframe()
         while frame:
@@ -114,37 +115,32 @@ class Tracer:
 
     def _follow(self, frame: FrameType | None) -> Place | None:
         """Bring the stack up to date, after calls have ended or begun."""
-        if not self.is_here():  # a thread or a task can inherit the hook
+        if self._thread != get_ident():  # a thread or a task can inherit the hook
             return None
-        entered = []
-        while frame is not None and frame not in self._depths:
-            if not self._is_hidden(frame):
+        entered, depths, stack, hidden = [], self._depths, self._stack, self._hidden
+        while frame is not None and frame not in depths:
+            file = frame.f_code.co_filename
+            if file not in hidden:
+                hidden[file] = _is_hidden(frame)
+            if not hidden[file]:
                 entered.append(frame)
             frame = None if frame in self._outside else frame.f_back
-        self._leave(0 if frame is None else self._depths[frame] + 1)
-        if self._stack and self._stack[-1].frame.f_lasti != self._stack[-1].place[2]:
-            self._advance(self._stack[-1])
+        self._leave(0 if frame is None else depths[frame] + 1)
+        if frame is not None and frame.f_lasti != stack[-1].place[2]:
+            self._advance(stack[-1])
         for frame in reversed(entered):
             self._enter(frame)
-        return self._stack[-1].place if self._stack else None
-
-    def _is_hidden(self, frame: FrameType) -> bool:
-        """The insides of this engine and of NumPy are no part of the user's program."""
-        file = frame.f_code.co_filename
-        if file not in self._hidden:
-            package = str(frame.f_globals.get("__name__")).partition(".")[0]
-            self._hidden[file] = file.startswith(ENGINE_FOLDER) or package == "numpy"
-        return self._hidden[file]
+        return stack[-1].place if stack else None
 
     def _enter(self, frame: FrameType) -> None:
-        code = frame.f_code
+        code, stack = frame.f_code, self._stack
         script = self._scripts.get(id(code))
         if script is None:
             script = self._scripts[id(code)] = Script(code, frame.f_globals)
-        site = self._stack[-1].place if self._stack else None
+        site = stack[-1].place if stack else None
         activation = site[0] if site and script.is_comprehension else Activation(script, site)
-        self._depths[frame] = len(self._stack)
-        self._stack.append(running := Running(frame, script, activation))
+        self._depths[frame] = len(stack)
+        stack.append(running := Running(frame, script, activation))
         if script.reassigned:
             self._note(running, script.reassigned)
 
@@ -161,7 +157,7 @@ class Tracer:
         for name in names:
             if name in variables:
                 if name in latest and latest[name] is not variables[name]:
-                    self._batch.append((running.activation, name, latest[name]))
+                    self._batch.append((running.activation, [(name, latest[name])]))
                 latest[name] = variables[name]
         if len(self._batch) > BATCH:
             self._outline_batch()
@@ -171,19 +167,29 @@ class Tracer:
         while len(self._stack) > depth:
             running = self._stack.pop()
             del self._depths[running.frame]
-            if running.script is not running.activation.script:  # a comprehension
+            if not running.script.has_names:
                 continue
-            last = local_variables(running.frame)
-            if not running.script.is_function:  # a cell's variables are the whole notebook's
-                last = {name: last[name] for name in running.script.code.co_names if name in last}
-            earlier = [(k, x) for k, x in running.latest.items() if last.get(k) is not x]
-            self._batch += [(running.activation, k, x) for k, x in (*earlier, *last.items())]
+            if running.activation.site is not None:
+                last = running.frame.f_locals
+            else:  # it is still running, and if it is a cell, it has the whole notebook's variables
+                last = local_variables(running.frame)
+                if not running.script.is_function:
+                    last = {x: last[x] for x in running.script.code.co_names if x in last}
+            if running.latest:
+                earlier = [(k, x) for k, x in running.latest.items() if last.get(k) is not x]
+                self._batch.append((running.activation, earlier))
+            self._batch.append((running.activation, last.items()))
         if len(self._batch) > BATCH:
             self._outline_batch()
 
     def _outline_batch(self) -> None:
         batch, self._batch = self._batch, []
         outliner = Outliner((Value, *self.watcher.kinds), self.watcher.key_function())
-        for activation, name, thing in batch:
-            if (item := outliner.item(thing)) is not None and counts_as_name(name):
-                activation.variables.append((name, item))
+        for activation, named in batch:
+            activation.variables += outliner.variables(named)
+
+
+def _is_hidden(frame: FrameType) -> bool:
+    """The insides of this engine and of NumPy are no part of the user's program."""
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    return frame.f_code.co_filename.startswith(ENGINE_FOLDER) or package == "numpy"
