@@ -20,7 +20,8 @@ def explain_name(model: NeuralModel, name: str, **options: Any) -> Any:
     size = len(model.alphabet)
     if len(model.alphabet.pairs(name)) * size * 2 * size > MOST_EDGES:
         raise ValueError(f"with {size:,} symbols, this name is too long for one page: use --pair")
-    return engine.explain(model.literal_loss([name]), **options)
+    loss = model.literal_loss([name])  # the page names it after this variable
+    return engine.explain(loss, **options)
 
 
 def read_pair(text: str, alphabet: Alphabet) -> Pair:
