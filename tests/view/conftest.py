@@ -47,12 +47,12 @@ def expect(driver):
     """Playwright's assertions, which wait, with the patience that a busy machine needs."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=90_000)
+    expect.set_options(timeout=int(os.environ.get("T", 90_000)))
     return expect
 
 
 @pytest.fixture
 def page(browser):
     with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
-        context.set_default_timeout(90_000)
+        context.set_default_timeout(int(os.environ.get("T", 90_000)))
         yield context.new_page()

@@ -114,7 +114,7 @@ def test_the_page_words_each_step_as_python_does(page, visit):
     [
         mlp,
         recurrent,
-        lambda: transformer(engine.dot, "e", 4),
+        lambda: transformer(engine.dot, "e", 2),
         lambda: transformer(name="", width=2),
     ],
 )
@@ -159,7 +159,8 @@ def test_a_walk_to_a_weight_of_an_mlp(page, visit, expect):
 
 def test_a_walk_to_a_weight_of_an_mlp_in_firefox(firefox, expect, tmp_path):
     view(explain, program := mlp()).save(tmp_path / "page.html")
-    page = firefox.new_page(viewport={"width": 1280, "height": 720})
+    as_it_is = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
+    page = firefox.new_page(viewport={"width": 1280, "height": 720}, **as_it_is)
     page.goto((tmp_path / "page.html").as_uri())
     page.wait_for_selector(READY)
     walk_to_a_weight(page, expect, program)

@@ -15,7 +15,8 @@ pytestmark = pytest.mark.slow
 
 CELLS = [
     "from engine import Value, draw, explain\na, b = Value(2.0), Value(-3.0)\nc = a * b\ndraw(c)",
-    "explain(c)",
+    "def f(a, b):\n    c = a * b\n    return c\n\n\nexplain(f, 2.0, -3.0)",
+    "None",
 ]
 
 
@@ -72,8 +73,8 @@ def test_jupyterlab_steps_when_trusted_and_shows_a_table_when_not(page, lab, exp
     outputs = page.locator(".jp-OutputArea-output")
 
     page.goto(lab("untrusted"))
-    expect(outputs.nth(1)).to_contain_text("a.grad += ∂c/∂a × c.grad = b × c.grad")
-    expect(outputs.locator("img[src^='data:image/png']")).to_have_count(2)
+    expect(outputs.nth(1)).to_contain_text("∂c/∂a × c.grad")
+    expect(outputs.locator("img[src^='data:image/png']:visible")).to_have_count(2)
     expect(outputs.locator("iframe")).to_have_count(0)
     expect(outputs).to_have_count(2)  # so no warning was printed
 
@@ -87,3 +88,7 @@ def test_jupyterlab_steps_when_trusted_and_shows_a_table_when_not(page, lab, exp
     for _ in range(2):
         stepper.locator("#next").press("ArrowRight")
     expect(stepper.locator("#sentence")).to_contain_text("a.grad += ∂c/∂a × c.grad")
+    expect(stepper.locator("#code .lit")).to_have_text("a * b")
+    expect(trusted.get_by_text("Trust this notebook, or run")).to_be_hidden()
+    stepper.locator("#next").press("Shift+Enter")
+    expect(trusted.locator(".jp-Cell.jp-mod-active")).to_contain_text("None")

@@ -44,6 +44,11 @@ function bringIntoView(wanted) {
 
 /** Draw a far end again right beside the near one: to its left, or above it on a narrow screen. */
 function pin(far, near) {
+  if (far.table && !fitsInView(far)) {
+    // The screen is too small for the whole table, so the one operand gets a box.
+    const { operand, operandName } = currentStep();
+    far = { ...far, kind: "input", table: null, title: operandName, subtitle: "in the table", nodes: [operand], width: near.width, height: near.height };
+  }
   const beside = { ...far, x: near.x - PIN_GAP - far.width, y: near.y + (near.height - far.height) / 2 };
   const above = { ...far, x: near.x + (near.width - far.width) / 2, y: near.y - PIN_GAP - far.height };
   const isBeside = fitsInView(around([beside, near])) || !fitsInView({ ...around([above, near]), width: 0 });
@@ -63,8 +68,6 @@ function follow() {
   const near = active ?? drawn.boxes[0];
   let wanted = around([near, ...farEnds]);
   if (!fitsInView(wanted)) wanted = currentStep() && farEnds.length && !camera.chosenScale ? pin(farEnds[0], near) : near;
-  // On a phone, a table of weights and inputs is wider than the screen.
-  if (!camera.chosenScale) camera.scale = Math.min(camera.scale, canvas.clientWidth / (wanted.width + 2 * MARGIN));
   bringIntoView(wanted);
 }
 
