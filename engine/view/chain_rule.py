@@ -116,8 +116,9 @@ def steps_of(graph: Graph) -> Steps:
     # A node's steps come together, so it is enough to remember the latest spelling.
     spelling = lru_cache(maxsize=1)(partial(Spelling, Formulas(), graph.names.phrase))
     found, last_into = Steps(), {}
-    for node, index, operand, *numbers in edges_of(graph):
-        step = Step(node.original, index, operand.original, *numbers, partial(spelling, node))  # type: ignore[call-arg]
+    for node, index, operand, local, upstream, before, after in edges_of(graph):
+        numbers = local, upstream, before, after
+        step = Step(node.original, index, operand.original, *numbers, partial(spelling, node))
         found.append(step)
         last_into[operand] = step
     for node in graph.audit.wrong:

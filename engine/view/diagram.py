@@ -43,7 +43,7 @@ _LOOKS = {
     "table": {"style": "filled", "fillcolor": INPUT},
     "exit": {"style": "rounded,dotted", "fontcolor": FAINT},
 }
-# What is said under a `.grad` that a pass has yet to finish. Its true value is the reader's to find.
+# What is said under a `.grad` that a pass has yet to finish. The reader finds the true one.
 _UNFINISHED = {"empty": "not yet", "partial": "so far"}
 
 Gradients = Literal["held", "blank", "none"]

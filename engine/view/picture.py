@@ -14,7 +14,8 @@ from engine.view.scene.outline import SEPARATOR, Level
 from engine.view.scene.stretches import Room, Stretch
 from engine.view.words.text import counted
 
-# Text of 12 pixels is still 10 high when 1,116 are scaled into a notebook's 930. The rest is margin.
+# Text of 12 pixels is still 10 high when 1,116 are scaled into a notebook's 930.
+# The difference is for the margins and the frame.
 WIDTH, HEIGHT = 1060, 760
 # A level that is too long for that is drawn from the top down, if its boxes add up to no more than
 # a printed page's height. It is tried only for a level of this many parts at most.

@@ -55,7 +55,13 @@ def _not_json(constant):
 def reasons(stepper):
     """The template of the sentences under each backward step, in the order of `steps`."""
     page = data(stepper)
-    return [page["reasons"][step[1]] for step in page["steps"] if len(step) > 2]
+    return [page["reasons"][step["reason"]] for step in played(page)]
+
+
+def played(page):
+    """The page's steps that carry a gradient, each as a dict."""
+    rows = [dict(zip(page["steps"], row)) for row in zip(*page["steps"].values())]
+    return [row for row in rows if row["operand"] is not None]
 
 
 def notes(stepper):

@@ -35,11 +35,15 @@ WALK = """(smallest) => {
     const stage = $("#canvas").getBoundingClientRect();
     const isSeen = (end) => {
       const { left, right, top, bottom } = layer.querySelector(end).getBoundingClientRect();
-      return left >= stage.left && right <= stage.right && top >= stage.top && bottom <= stage.bottom;
+      const across = left >= stage.left && right <= stage.right;
+      return across && top >= stage.top && bottom <= stage.bottom;
     };
-    if (![".box.active", ".receiving", ".arrow.active"].every(isSeen)) found.faults.push(`hidden: ${sentence}`);
-    if (12 * $("#canvas").getScreenCTM().a < smallest - 0.01) found.faults.push(`small: ${sentence}`);
-    if ($("#narration").scrollHeight > $("#narration").clientHeight + 1) found.faults.push(`cut: ${sentence}`);
+    const faults = {
+      hidden: ![".box.active", ".receiving", ".arrow.active"].every(isSeen),
+      small: 12 * $("#canvas").getScreenCTM().a < smallest - 0.01,
+      cut: $("#narration").scrollHeight > $("#narration").clientHeight + 1,
+    };
+    for (const fault in faults) if (faults[fault]) found.faults.push(`${fault}: ${sentence}`);
   }
 }"""
 
@@ -128,20 +132,6 @@ def test_every_step_can_be_reached_and_seen(page, visit, program, screen, smalle
     assert found["faults"][:3] == []
 
 
-def walk_to_a_weight(page, expect, program):
-    """By mouse: down through the boxes, and then along the weight's list of contributions."""
-    weight = program["model"].layers[1].neurons[2].w[3]
-    page.click("#to-backward")
-    for name in ("model #2", "layers[1]", "neurons[2]", "w[3]"):
-        box(page, name).click()
-    expect(page.locator("#breadcrumb")).to_have_text("loss›model #2›layers[1]›neurons[2]")
-    expect(page.locator("#inspected")).to_have_text("Gradient of model.layers[1].neurons[2].w[3]")
-    check_contributions(page, expect, program, weight)
-    expect(page.locator("#breadcrumb")).to_contain_text("model #1")
-    page.locator("#breadcrumb button").first.click()
-    expect(page.locator("#sentence")).to_contain_text("model #1 passes its gradient back")
-
-
 def check_contributions(page, expect, program, weight):
     expected = [step for step in view(steps, program) if step.operand is weight]
     rows = page.locator("#contributions button")
@@ -154,18 +144,23 @@ def check_contributions(page, expect, program, weight):
 
 def test_a_walk_to_a_weight_of_an_mlp(page, visit, expect):
     visit(view(explain, program := mlp()))
-    walk_to_a_weight(page, expect, program)
+    weight = program["model"].layers[1].neurons[2].w[3]
+    page.click("#to-backward")
+    for name in ("model #2", "layers[1]", "neurons[2]", "w[3]"):
+        box(page, name).click()
+    expect(page.locator("#breadcrumb")).to_have_text("loss›model #2›layers[1]›neurons[2]")
+    expect(page.locator("#inspected")).to_have_text("Gradient of model.layers[1].neurons[2].w[3]")
+    check_contributions(page, expect, program, weight)
+    expect(page.locator("#breadcrumb")).to_contain_text("model #1")
+    page.locator("#breadcrumb button").first.click()
+    expect(page.locator("#sentence")).to_contain_text("model #1 passes its gradient back")
 
 
-def test_a_walk_to_a_weight_of_an_mlp_in_firefox(firefox, expect, tmp_path):
-    view(explain, program := mlp()).save(tmp_path / "page.html")
-    as_it_is = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
-    page = firefox.new_page(viewport={"width": 1280, "height": 720}, **as_it_is)
-    page.goto((tmp_path / "page.html").as_uri())
-    page.wait_for_selector(READY)
-    walk_to_a_weight(page, expect, program)
-    found = page.evaluate(WALK, 12)
-    assert len(found["sentences"]) == len(view(steps, program)) and not found["faults"]
+def test_every_step_can_be_reached_and_seen_in_firefox(in_firefox):
+    program = mlp()
+    found = in_firefox(view(explain, program).html, f"return ({WALK})(12);")
+    expected = [arithmetic(str(step)) for step in view(steps, program)]
+    assert list(map(arithmetic, found["sentences"])) == expected and not found["faults"]
 
 
 def test_a_walk_to_the_weight_of_a_recurrent_loop(page, visit, expect):
@@ -261,9 +256,7 @@ def test_the_quiz_keeps_its_answers_and_a_score(page, visit, expect):
 
 def test_the_quiz_works_in_a_sandbox_and_finds_a_question_inside_boxes(page, visit, expect):
     stepper = explain(nn.MLP(2, [2, 1])([1.0, 2.0]), quiz=True)
-    visit(
-        f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{html.escape(stepper.html)}">'
-    )
+    visit(f'<iframe sandbox="allow-scripts" height=700 srcdoc="{html.escape(stepper.html)}">')
     frame = page.frame_locator("iframe")
     frame.locator("#guess").fill("123")
     frame.locator("#guess").press("Enter")

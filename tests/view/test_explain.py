@@ -25,7 +25,7 @@ def test_the_page_has_both_passes_and_changes_no_grad():
     page = data(explain(y))
     assert page["opening"] == "a = 2 and b = -3"
     assert page["definitions"][2:] == [["c", "a*b", "2*(-3)", "-6"], ["L", "c + a", "-6 + 2", "-4"]]
-    assert [float(step[-1]) for step in page["steps"]] == [step.after for step in steps(y)]
+    assert list(map(float, page["steps"]["after"])) == [step.after for step in steps(y)]
     assert page["ending"][0] == ["a.grad = -2", "b.grad = 2"]
     assert y.grad == 0
 

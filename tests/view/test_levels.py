@@ -14,7 +14,7 @@ from engine import Value, draw, explain, group, steps
 from engine.backprop import nodes
 from engine.view.page import stepper
 from tests.view.programs import mlp, recurrent, transformer, two_neurons, view
-from tests.view.reading import boxes, data, parts, size_and_smallest_text, words
+from tests.view.reading import boxes, data, parts, played, size_and_smallest_text, words
 
 
 def assert_fits(picture):
@@ -248,8 +248,8 @@ def test_every_step_of_any_program_has_its_arrow_in_some_picture(seed):
                     listed = rows[source][3]
                     operands = listed if isinstance(listed, list) else page["nodeLists"][listed]
                     shown |= {(rows[target][4], operand) for operand in operands}
-    played = [step for step in page["steps"] if len(step) > 2]
-    assert {(step[0], step[2]) for step in played} <= shown
-    assert [float(step[-1]) for step in played] == pytest.approx([x.after for x in steps(y)], 1e-3)
+    assert {(step["node"], step["operand"]) for step in played(page)} <= shown
+    totals = [float(step["after"]) for step in played(page)]
+    assert totals == pytest.approx([step.after for step in steps(y)], rel=1e-3)
     assert len(page["names"]) == len(nodes(y))
     assert_fits(draw(y))

@@ -4,10 +4,11 @@ The page keeps one clock. Time 0 is the start, and each computed node takes one 
 Then come the seed, each backward step, and the end. `timeline.js` reads what is written here.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from heapq import nlargest
+from itertools import groupby
 from math import isfinite
+from operator import attrgetter
 from typing import Any
 
 from engine.graph import Graph, Node, number, symptoms
@@ -21,6 +22,12 @@ from engine.view.words.formulas import Formulas
 from engine.view.words.text import listed, numeral
 
 MOST_LISTED = 6  # leaves, at the start and at the end
+# The steps are sent as a list for each field, as like beside like packs better. A node that passes
+# nothing back has one step, with only the first two.
+STEP_FIELDS = (
+    "node", "reason", "operand", "index",
+    "operandName", "by", "formula", "local", "product", "after",
+)  # fmt: skip
 
 
 class Passes:
@@ -33,20 +40,20 @@ class Passes:
         edges = edges_of(graph)
         self._reasons = reasons.Reasons(graph, edges)
         self._templates: dict[str, int] = {}
-        self._steps: list[list[Any]] = []
+        self._steps: list[tuple[Any, ...]] = []
         self._local_names = [""] * len(graph.nodes)
-        self._definitions: list[list[str]] = [[] for _ in graph.nodes]
+        self._definitions: list[tuple[str, ...]] = [()] * len(graph.nodes)
 
-        edges_from = defaultdict(list)
-        for edge in edges:
-            edges_from[edge.node].append(edge)
         self._home = {part: level for level in levels for part in level.parts}
-        for node in reversed(graph.nodes):
-            if node.op:
-                self._word(node, self._home[node], edges_from.get(node, []))
+        runs = groupby(edges, key=attrgetter("node"))  # the sweep takes one node at a time
+        passer, passed = next(runs, (None, iter(())))
+        for node in reversed(graph.nodes[graph.top.start :]):
+            self._word(node, self._home[node], list(passed) if node is passer else [])
+            if node is passer:
+                passer, passed = next(runs, (None, iter(())))
 
     def data(self) -> dict[str, Any]:
-        """All that the page knows of the nodes and the steps. Numbers are sent as they are shown."""
+        """All that the page knows of the nodes and the steps. Numbers are sent as text."""
         graph, names = self._graph, self._graph.names
         gradients = graph.gradients
         return {
@@ -58,7 +65,7 @@ class Passes:
             "constants": [node.index for node in graph.nodes if node.is_constant],
             "firstUsers": [self._first_user(x) for x in graph.nodes[: graph.top.start]],
             "held": dict(self._held()),
-            "steps": self._steps,
+            "steps": {x: [step[at] for step in self._steps] for at, x in enumerate(STEP_FIELDS)},
             "equation": EQUATION,
             "reasons": list(self._templates),
             "notes": list(self._notes()),
@@ -73,19 +80,19 @@ class Passes:
         in_numbers = node.op.write(list(map(numeral, node.inputs))).text
         forms = [level.name(node), in_names, in_numbers, number(node.data)]
         self._local_names[node.index] = spelling.name
-        self._definitions[node.index] = list(dict.fromkeys(forms))
+        self._definitions[node.index] = tuple(dict.fromkeys(forms))
 
         self._reasons.enter(node, spelling.rule.branches)
         for edge in edges:
-            index, reason = edge.index, self._reasons.of(edge, is_first=edge is edges[0])
-            words = spelling.operand(index), spelling.by(index), spelling.formula(index)
-            numbers = map(number, (edge.local, edge.local * edge.upstream, edge.after))
-            self._steps.append(
-                [node.index, self._template(reason), edge.operand.index, index, *words, *numbers]
-            )
+            reason = self._template(self._reasons.of(edge, is_first=edge is edges[0]))
+            index, product = edge.index, edge.local * edge.upstream
+            name, by = spelling.operand(index), spelling.by(index)
+            words = name, "" if by == name else by, spelling.formula(index)
+            numbers = number(edge.local), number(product), number(edge.after)
+            self._steps.append((node.index, reason, edge.operand.index, index, *words, *numbers))
         if not edges:
-            reason = reasons.PASSES_NOTHING if node in self._graph.gradients else reasons.UNREACHED
-            self._steps.append([node.index, self._template(reason)])
+            why = reasons.PASSES_NOTHING if node in self._graph.gradients else reasons.UNREACHED
+            self._steps.append((node.index, self._template(why), *[None] * (len(STEP_FIELDS) - 2)))
 
     def _template(self, text: str) -> int:
         return self._templates.setdefault(text, len(self._templates))

@@ -3,7 +3,7 @@
 Graphviz lays out each shape of picture once, however many calls have that shape.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from engine.graph import Call, Listing, Node, Source, number
@@ -18,7 +18,7 @@ from engine.view.scene.stretches import Stretch
 # What is left for the picture on a screen of 1280 by 720, with and without the source beside it.
 WIDTH, WIDTH_BESIDE_SOURCE, HEIGHT = 1040, 880, 440
 # A whole level that is a little larger is still better than two stretches: the view follows it.
-LENIENCE = 1.3
+LENIENCE, MOST_LENIENT = 1.3, 15  # times the height; and the most parts for which that is tried
 
 
 class Pictures:
@@ -60,11 +60,7 @@ class Pictures:
     def _level(self, level: Level) -> dict[str, Any]:
         sources = [self._source(part) for part in level.parts]
         width = WIDTH_BESIDE_SOURCE if max(sources, default=-1) >= 0 else WIDTH
-        stretches = list(self._scene.stretches(level, width, HEIGHT).all())
-        if len(stretches) == 2:
-            lenient = self._scene.stretches(level, width, round(LENIENCE * HEIGHT))
-            if (whole := lenient.ending_at(len(level.parts))).start == 0:
-                stretches = [whole]
+        stretches = list(map(self._stretch, self._cut(level, width)))
         return {
             "title": level.path[-1],
             "name": self._graph.names.of_call(level.call),
@@ -72,8 +68,15 @@ class Pictures:
             "stop": level.call.stop,
             "parts": list(map(self._reference, level.parts)),
             "sources": sources,
-            "stretches": [self._stretch(stretch) for stretch in reversed(stretches)],
+            "stretches": stretches[::-1],
         }
+
+    def _cut(self, level: Level, width: int) -> Iterable[Stretch]:
+        if len(level.parts) <= MOST_LENIENT:
+            lenient = self._scene.stretches(level, width, round(LENIENCE * HEIGHT))
+            if (whole := lenient.ending_at(len(level.parts))).start == 0:
+                return [whole]
+        return self._scene.stretches(level, width, HEIGHT).all()
 
     def _reference(self, part: Part) -> dict[str, int] | int:
         return {"level": self.level_ids[part]} if isinstance(part, Call) else part.index
@@ -87,7 +90,7 @@ class Pictures:
             return -1
         return self._sources.setdefault(source, len(self._sources))
 
-    def _stretch(self, stretch: Stretch) -> list[Any]:
+    def _stretch(self, stretch: Stretch) -> tuple[Any, ...]:
         refuse_crowded(len(stretch.arrows))
         places = {box: place for place, box in enumerate(stretch.columns)}
         for box in places if self._wrong else ():
@@ -98,20 +101,25 @@ class Pictures:
             tuple((places[source], places[to], index) for source, to, index in stretch.arrows),
         )
         shape_id, _ = self._shapes.setdefault(shape, (len(self._shapes), stretch))
-        return [stretch.start, stretch.stop, shape_id, list(map(self._box, places))]
+        return stretch.start, stretch.stop, shape_id, tuple(map(self._box, places))
 
-    def _box(self, box: Box) -> list[Any]:
-        nodes: int | list[int] = [node.index for node in box.nodes[:2]]
+    def _box(self, box: Box) -> tuple[Any, ...]:
+        # Tuples of plain data, unlike lists, cost the cycle collector nothing while they wait.
+        nodes: int | tuple[int, ...]
         if len(box.nodes) > 2:  # the same long list comes up in many pictures
             nodes = self._node_lists.setdefault(tuple(box.nodes), len(self._node_lists))
-        row: list[Any] = [box.kind, box.title, box.subtitle, nodes]
-        if box.part is not None:
-            row.append(self._reference(box.part))
+        else:
+            nodes = tuple([node.index for node in box.nodes])
+        row = box.kind, box.title, box.subtitle, nodes
         if (table := box.table) and isinstance(node := box.part, Node):
             operands = [x.index if isinstance(x, Node) else -1 for x in node.operands]
-            cells = list(zip(operands, table.names, map(number, node.inputs)))
-            row.append([table.rows, table.shown, table.headings, table.name_widths, cells])
-        return row
+            cells = tuple(zip(operands, table.names, map(number, node.inputs)))
+            return (
+                *row,
+                node.index,
+                (table.rows, table.shown, table.headings, table.name_widths, cells),
+            )
+        return row if box.part is None else (*row, self._reference(box.part))
 
 
 def _geometry(stretch: Stretch, placed: dict[str, Any]) -> dict[str, Any]:

@@ -143,7 +143,7 @@ def _refuse_large(nodes: int, edges: int) -> None:
     if nodes > MOST_NODES or edges > MOST_EDGES:
         raise ValueError(
             f"this graph has {nodes:,} nodes and {edges:,} operands, and a page holds at most "
-            f"{MOST_NODES:,} and {MOST_EDGES:,}: explain the loss of fewer rows, or use draw or steps"
+            f"{MOST_NODES:,} and {MOST_EDGES:,}: explain fewer rows, or use draw or steps"
         )
 
 

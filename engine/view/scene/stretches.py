@@ -20,6 +20,8 @@ MOST_BUNDLES = 4  # that go into one call; more are merged
 SHORTEST_SHARE = 0.6  # a stretch may be cut this much shorter than fits, to cut fewer arrows
 _SUBSCRIPTS = re.compile(r"(\[[-\d, ]+\])+$")
 
+Columns = dict[Box | str, int]  # counted from the right; a string is the title of a bundle
+
 
 class Room(NamedTuple):
     """How large a picture may be: in pixels, and in boxes."""
@@ -35,11 +37,11 @@ class Room(NamedTuple):
 
 
 class Arrow(NamedTuple):
-    """From a box to one that uses it. `index` says which operand, if it stands for just one."""
+    """From a box to one that uses it. `operand` says which one, if it stands for just one."""
 
     source: Box
     target: Box
-    index: int = -1
+    operand: int = -1
 
 
 @dataclass(eq=False)
@@ -78,7 +80,7 @@ class Need(NamedTuple):
     source: Box | str  # a string is the title of a bundle, which several calls may share
     nodes: list[Node]
     makers: list[int]  # the places of the parts that made them, in order; -1 is outside the level
-    index: int = -1
+    operand: int = -1
 
 
 class Stretches:
@@ -94,17 +96,21 @@ class Stretches:
         """The whole level, newest stretch first."""
         yield (stretch := self.ending_at(len(self._level.parts)))
         while stretch.start:
+            self._parts.clear()  # so that a long level never has all its boxes in memory
+            self._sources.clear()
             yield (stretch := self.ending_at(stretch.start))
 
     def ending_at(self, stop: int) -> Stretch:
         """The stretch whose last part is just before `stop`."""
         if not self._level.parts:  # the result is a leaf
             return Stretch(self._level, 0, 0, {self._source(self._level.graph.root): 0}, [])
-        return self._build(self._best_start(stop), stop)
+        return self._build(*self._grow(stop), stop)
 
-    def _best_start(self, stop: int) -> int:
+    def _grow(self, stop: int) -> tuple[int, Columns]:
+        """Where the stretch had best start, and the columns that it then has."""
         growth, room = _Growth(has_exit=self._exit(stop) is not None), self._room
-        cuts = []  # for each start that fits, how many boxes stand for earlier parts
+        # For each start that fits: how many boxes stand for earlier parts, the start, the columns.
+        cuts: list[tuple[int, int, Columns]] = []
         for place in reversed(range(stop)):
             growth.add(place, *self._part(place))
             size = growth.size()
@@ -112,15 +118,12 @@ class Stretches:
                 room = Room(*map(max, room, size))
             if size.width > room.width or size.height > room.height or size.boxes > room.boxes:
                 break
-            cuts.append((growth.cut_arrows(), place))
+            cuts.append((growth.cut_arrows(), place, dict(growth.columns)))
         else:
-            return 0
-        return min(cuts[int(SHORTEST_SHARE * len(cuts)) :])[1]
+            return 0, growth.columns
+        return min(cuts[int(SHORTEST_SHARE * len(cuts)) :])[1:]
 
-    def _build(self, start: int, stop: int) -> Stretch:
-        growth = _Growth(has_exit=False)
-        for place in reversed(range(start, stop)):
-            growth.add(place, *self._part(place))
+    def _build(self, start: int, planned: Columns, stop: int) -> Stretch:
         sources = self._source_boxes(start, stop)
         columns: dict[Box, int] = {}
         arrows = []
@@ -129,11 +132,11 @@ class Stretches:
                 listed = isinstance(need.source, Box) and need.source.kind == "table"
                 target = sources[need.source] if listed else box
                 inside = [self._part(maker)[0] for maker in need.makers if maker >= start]
-                arrows += [Arrow(maker, target, need.index) for maker in inside]
+                arrows += [Arrow(maker, target, need.operand) for maker in inside]
                 if listed or need.makers[0] < start:
-                    columns[sources[need.source]] = growth.columns[need.source]
-                    arrows.append(Arrow(sources[need.source], box, need.index))
-            columns[box] = growth.columns[box]
+                    columns[sources[need.source]] = planned[need.source]
+                    arrows.append(Arrow(sources[need.source], box, need.operand))
+            columns[box] = planned[box]
         if way_out := self._exit(stop):
             end = self._end_of(stop)
             last_use = self._level.call.last_use
@@ -234,7 +237,7 @@ class _Growth:
     """The columns of a stretch as it takes in one earlier part after another."""
 
     def __init__(self, has_exit: bool) -> None:
-        self.columns: dict[Box | str, int] = {}
+        self.columns: Columns = {}
         self._exit_width = NARROWEST + COLUMN_GAP if has_exit else 0
         self._part_columns: dict[int, int] = {}  # by place, as far as its users have pushed it
         self._oldest_maker: dict[Box | str, int] = {}  # of each source

@@ -54,7 +54,8 @@ class Formulas:
 
     def rule(self, node: Node) -> Rule:
         """The patterns for the derivatives of a computed node."""
-        key = node.op, *[None if isinstance(x, Node) else x for x in node.operands]
+        literals = [None if isinstance(x, Node) else x for x in node.operands]
+        key = node.op, tuple(literals)
         rule = self._rules.get(key)
         if rule is None or rule.branches:
             rule = self._rules[key] = _run_rule(node)

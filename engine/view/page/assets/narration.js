@@ -25,7 +25,7 @@ function wordsOfCall(call) {
     return [[clause(title, ` gives ${gives}`)], [`It runs ${counted(call.stop - call.start, "op")}. ${advice}`]];
   }
   let count = 0;
-  for (let time = startOfStop(); time <= state.time; time++) count += stepAt(time).operand !== undefined;
+  for (let time = startOfStop(); time <= state.time; time++) count += data.steps.operand[time - SEED - 1] !== null;
   if (!count) return [[clause(title, " passes nothing back")], ["Click its box or press Into to see why."]];
   const receivers = [...new Set(drawn.receivers.map((box) => box.title))].join(", ");
   const to = receivers ? [clause(" to ", tinted("local", receivers))] : [];

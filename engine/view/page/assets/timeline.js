@@ -41,35 +41,37 @@ const constants = new Set(data.constants);
 const FIRST_COMPUTED = data.firstUsers.length; // the leaves come before
 const ROOT = names.length - 1;
 const SEED = 1 + names.length - FIRST_COMPUTED;
-const END = SEED + 1 + data.steps.length;
+const END = SEED + 1 + data.steps.node.length;
 
 const madeAt = (node) => Math.max(0, 1 + node - FIRST_COMPUTED);
 const firstStepOf = new Int32Array(names.length);
 const lastStepOf = new Int32Array(names.length);
 const arrivals = names.map(() => []); // for each node, the times at which its gradient grows
 arrivals[ROOT].push(SEED);
-data.steps.forEach(([node, , operand], place) => {
+data.steps.node.forEach((node, place) => {
   const time = SEED + 1 + place;
   firstStepOf[node] ||= time;
   lastStepOf[node] = time;
-  arrivals[operand]?.push(time);
+  arrivals[data.steps.operand[place]]?.push(time);
 });
 
 /** The backward step at a time, if any. It has no operand if its node passes nothing back. */
 function stepAt(time) {
-  const row = data.steps[time - SEED - 1];
-  if (!row) return null;
-  const [node, reason, operand, index, operandName, by, formula, local, product, after] = row;
-  return { node, reason, operand, index, operandName, by, formula, local, product, after };
+  const place = time - SEED - 1;
+  if (!(place in data.steps.node)) return null;
+  const step = {};
+  for (const field in data.steps) step[field] = data.steps[field][place] ?? undefined;
+  step.by ||= step.operandName;
+  return step;
 }
 
 /** The node that is at work at a time. None is at the start, the seed and the end. */
-const nodeAt = (time) => (time > 0 && time < SEED ? FIRST_COMPUTED + time - 1 : stepAt(time)?.node);
+const nodeAt = (time) => (time > 0 && time < SEED ? FIRST_COMPUTED + time - 1 : data.steps.node[time - SEED - 1]);
 
 /** A node's gradient once the step at this time is done, or null if nothing has reached it. */
 function gradientAt(node, time) {
   const latest = arrivals[node][countLeading(arrivals[node], (arrival) => arrival <= time) - 1];
-  return latest === SEED ? "1" : (stepAt(latest)?.after ?? null);
+  return latest === SEED ? "1" : (data.steps.after[latest - SEED - 1] ?? null);
 }
 
 /** The words and numbers that fill the equation and the reasons. */
