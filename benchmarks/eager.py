@@ -77,9 +77,9 @@ def moons_step(engine: Any, nn: Any, spelled: bool) -> Work:
 
 # For each workload: how to make it, the target, and how often one run repeats it.
 WORKLOADS: dict[str, tuple[Callable[..., Work], int, int]] = {
-    "small expression, build and backward": (expression, 3, 10_000),
-    "moons step, spelled with `+`, `*` and `sum`": (partial(moons_step, spelled=True), 15, 2),
-    "moons step, through `MLP`": (partial(moons_step, spelled=False), 50, 2),
+    "small expression, build and backward": (expression, 2, 10_000),
+    "moons step, spelled with `+`, `*` and `sum`": (partial(moons_step, spelled=True), 10, 2),
+    "moons step, through `MLP`": (partial(moons_step, spelled=False), 47, 2),
 }
 
 

@@ -4,6 +4,7 @@ python -m benchmarks.features [WORD]    (only the features with WORD in their na
 """
 
 import os
+import pickle
 import random
 import resource
 import statistics
@@ -13,6 +14,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ import engine
 import nn
 from benchmarks.harness import duration, in_process, print_header, print_row, seconds
 from benchmarks.moons import moons
+from engine import backprop
 
 ROOT = Path(bigram.__file__).parents[1]
 Work = Callable[[], object]
@@ -82,6 +85,42 @@ def backward(size: int) -> Work:
 def grad(size: int) -> Work:
     x = engine.Value(0.5)
     return partial(engine.grad, recurrence(x, size), [x])
+
+
+@feature("`jacobian`: a Hessian (inputs; the entries grow 100×)", 23)
+def hessian(size: int) -> Work:
+    xs = engine.values([0.01 * number for number in range(size)])
+    return lambda: engine.jacobian(engine.grad(engine.logsumexp(xs) * xs[0], xs), xs)
+
+
+@feature("`jvp` (ops)", 43_000)
+def forward_mode(size: int) -> Work:
+    x = engine.Value(0.5)
+    return partial(engine.jvp, recurrence(x, size), x, 1)
+
+
+@feature("`backward_step` on every node (ops)", 43_000)
+def by_hand(size: int) -> Work:
+    graph = backprop.nodes(recurrence(engine.Value(0.5), size))
+    graph[-1].grad = 1.0
+    return lambda: [node.backward_step() for node in reversed(graph)]
+
+
+@feature("`values`, `tanh`, `data_of` and `grad_of` on an array (numbers)", 37_000)
+def arrays(size: int) -> Work:
+    numbers = import_module("numpy").linspace(-1, 1, size).reshape(-1, 100)
+
+    def work() -> object:
+        leaves = engine.values(numbers)
+        return engine.data_of(engine.tanh(leaves)), engine.grad_of(leaves)
+
+    return work
+
+
+@feature("pickling and loading every node of a graph (ops)", 13_000)
+def pickling(size: int) -> Work:
+    graph = backprop.nodes(recurrence(engine.Value(0.5), size))
+    return lambda: pickle.loads(pickle.dumps(graph))
 
 
 @feature("`fit`, 10 eager steps on moons (rows)", 100)
