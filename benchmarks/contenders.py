@@ -1,7 +1,7 @@
 """Plain SGD on a workload, in each library.
 
-A contender takes the workload and a number of steps. It gives a function that trains from the
-starting weights, and returns the loss before each step.
+A contender takes the workload and a number of steps, and compiles what it needs. It gives a
+function to call once, which trains from the starting weights and returns the loss before each step.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,8 @@ from benchmarks.models import RATE, SEED, Workload, arrays, batches
 Train = Callable[[], Any]
 
 
-def gradwalk(workload: Workload, steps: int) -> Train:
+def gradwalk_model(workload: Workload) -> tuple[Any, list[Any], Any]:
+    """The loss of one row, the parameters at their starting weights, and the columns."""
     import engine
     import nn
 
@@ -39,16 +40,25 @@ def gradwalk(workload: Workload, steps: int) -> Train:
         "bigram": lambda i, counts: -engine.dot(counts, nn.log_softmax(engine.take(table, i))),
         "pairs": lambda i, j, count: count * nn.cross_entropy(engine.take(table, i), j),
     }
-    loss, parameters = engine.jit(losses[kind]), model.parameters()
     start = np.concatenate([array.ravel() for array in weights]).tolist()
+    for parameter, number in zip(model.parameters(), start, strict=True):
+        parameter.data = number
+    return losses[kind], model.parameters(), data
 
-    def train() -> Any:
-        for parameter, number in zip(parameters, start, strict=True):
-            parameter.data = number
-        optimizer = nn.SGD(parameters, RATE)
+
+def gradwalk(workload: Workload, steps: int) -> Train:
+    import engine
+    import nn
+
+    function, parameters, data = gradwalk_model(workload)
+    loss = engine.jit(function)
+
+    def train(steps: int, rate: float) -> Any:
+        optimizer = nn.SGD(parameters, rate)
         return nn.fit(loss, optimizer, data, steps, workload.batch, SEED, progress=False)
 
-    return train
+    train(1, 0.0)
+    return lambda: train(steps, RATE)
 
 
 def _array_model(workload: Workload, ops: Any) -> tuple[list[Any], Any, Any, Any]:
@@ -90,18 +100,20 @@ def _jax_step(workload: Workload) -> tuple[Any, Any, Any, Any]:
 
 def jax_scan(workload: Workload, steps: int) -> Train:
     jax, step, weights, data = _jax_step(workload)
-    order = jax.device_put(batches(workload, steps))
+    order = jax.device_put(batches(workload.rows, workload.batch, steps))
 
     @jax.jit
     def scan(weights: Any, data: Any, order: Any) -> Any:
         return jax.lax.scan(lambda p, rows: step(p, *data, rows), weights, order, length=steps)
 
-    return lambda: np.asarray(scan(weights, data, order)[1])
+    compiled = scan.lower(weights, data, order).compile()
+    return lambda: np.asarray(compiled(weights, data, order)[1])
 
 
 def jax_step(workload: Workload, steps: int) -> Train:
     jax, step, weights, data = _jax_step(workload)
-    step, order = jax.jit(step), batches(workload, steps)
+    step, order = jax.jit(step), batches(workload.rows, workload.batch, steps)
+    step(weights, *data, None if order is None else order[0])
 
     def train() -> Any:
         p, losses = weights, []
@@ -120,7 +132,11 @@ def pytorch(workload: Workload, steps: int) -> Train:
     ops = {name: getattr(torch, name) for name in ("relu", "tanh", "sigmoid", "sin")}
     ops |= {"log_softmax": lambda x: x.log_softmax(1), "nll": torch.nn.functional.cross_entropy}
     weights, x, y, loss = _array_model(workload, ops)
-    x, y, order = torch.from_numpy(x), torch.from_numpy(y), batches(workload, steps)
+    x, y, order = (
+        torch.from_numpy(x),
+        torch.from_numpy(y),
+        batches(workload.rows, workload.batch, steps),
+    )
 
     def train() -> Any:
         p, losses = [torch.tensor(w, requires_grad=True) for w in weights], []

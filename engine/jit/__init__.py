@@ -1,12 +1,12 @@
 """The compiler: from a Python function of one row to machine code for many.
 
-symbols, record    run the function on stand-ins, and list its ops on a tape
-terms, lower       trace each op into primitives, and differentiate with the core's own sweep
-fuse, plan         fuse the primitives, and gather alike ones into loops over tables
-emit, vectormath,
-kernels, driver    write those loops as LLVM IR, with rows in the lanes of a vector
-machine, runner    compile the IR, and call it
-function, trainer  what users and nn.fit call
+function, recorded, trainer    what users and nn.fit call
+pipeline                       the stages from a tape to machine code. Start reading here
+recording/                     run the function on stand-ins, and list its ops on a tape
+ir/                            the tape, formulas, and loops over arrays
+passes/                        from the tape to planned loops
+emitting/                      write those loops as LLVM IR
+running/                       compile the IR, and call it
 """
 
 import sys

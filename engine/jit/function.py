@@ -1,26 +1,21 @@
-"""A jitted function: `.mean` and `.map` over columns of data."""
+"""A jitted function: what a user calls."""
 
 import functools
 from collections.abc import Callable, Sequence
-from math import isfinite, nan
 from typing import Any
 
 import numpy as np
 
-from engine import backprop, ops
-from engine.jit import machine
-from engine.jit.columns import Columns
-from engine.jit.driver import Training
-from engine.jit.machine import Machine, Options
-from engine.jit.record import Tape, record
-from engine.jit.runner import Floats, Rows, Runner
-from engine.jit.standins import JitError
+from engine.backprop import nodes
+from engine.jit.pipeline import compile_tape
+from engine.jit.recorded import Machines, Recorded
+from engine.jit.recording.columns import Columns
+from engine.jit.recording.snapshot import Snapshot
+from engine.jit.running.machine import Floats
 from engine.jit.trainer import Trainer
-from engine.op import UNDEFINED, Op, Real
-from engine.support.groups import group
-from engine.value import Node, Value
-
-_MACHINES_KEPT = 8
+from engine.loop import Run
+from engine.op import Real
+from engine.value import Value, next_serial
 
 
 class Jitted:
@@ -33,7 +28,7 @@ class Jitted:
             raise ValueError(f"threads must be at least 1, got {threads}")
         functools.update_wrapper(self, function, updated=())
         self.function, self.threads = function, threads
-        self._machines: dict[object, Machine] = {}
+        self._machines: Machines = {}
 
     def __call__(self, *row: Real, **options: Any) -> Real:
         return self.function(*row, **options)
@@ -51,121 +46,69 @@ class Jitted:
 
     def mean(self, *columns: Any) -> Value:
         """The mean of the function over the rows, as a Value that can be back-propagated."""
-        table = Columns(columns)
-        if not table.rows:
-            raise ValueError("the mean needs at least one row, got none")
-        return self.mean_of(table, np.arange(table.rows))
+        table = _with_rows(columns)
+        return self._record(table).mean(np.arange(table.rows))
 
-    def map(self, *columns: Any) -> Floats:
-        """The function's number for each row, or its list of numbers, as an array."""
-        table = Columns(columns)
-        if not table.rows:
-            return np.empty(0)
-        tape = record(self.function, table)
-        runner = self.runner(tape, table, table.rows, wanted=None)
-        out = np.empty((table.rows, len(tape.results)))
-        runner.run(np.arange(table.rows), table.rows, out=out)
-        for row in np.flatnonzero(~np.isfinite(out).all(axis=1)).tolist():
-            result = self._eager(table, row)
-            results = result if tape.returned is list else [result]
-            out[row] = [x.data if isinstance(x, Value) else x for x in results]
-        return out if tape.returned is list else out[:, 0]
+    def map(self, *columns: Any) -> Floats | list[Floats]:
+        """The function's number for each row, or its list of numbers, as an array.
 
-    def trainer(self, run: Any) -> Trainer:
+        If those lists differ in length, it gives a list of arrays.
+        """
+        table = Columns(columns)
+        return self._record(table).map() if table.rows else np.empty(0)
+
+    def bind(self, *columns: Any) -> Callable[..., Value]:
+        """Record once, and give `loss(rows=None)`: the mean over those row numbers, or over all.
+
+        It follows the `.data` of every Value. Other numbers, and the columns, stay as they are now.
+        """
+        recorded = self._record_following(_with_rows(columns))
+        count = recorded.columns.rows
+
+        def loss(rows: Sequence[int] | None = None) -> Value:
+            return recorded.mean(np.arange(count) if rows is None else _row_numbers(rows, count))
+
+        return loss
+
+    def stages(self, *columns: Any, batch_size: int | None = None) -> dict[str, str]:
+        """What each stage of the compiler makes of the mean and its gradient, as text."""
+        recorded, texts = self._record_following(_with_rows(columns)), dict[str, str]()
+        options = recorded.options(batch_size or recorded.columns.rows)
+        compile_tape(recorded.tape, options, lambda name, stage: texts.update({name: str(stage)}))
+        return texts
+
+    def trainer(self, run: Run) -> Trainer:
         """The hook through which `nn.fit` runs its loop in machine code."""
-        return Trainer(self, run)
+        return Trainer(self.function, self._record, run)
 
-    def runner(
-        self,
-        tape: Tape,
-        table: Columns,
-        rows: int,
-        wanted: Sequence[int] | None,
-        training: Training | None = None,
-    ) -> Runner:
-        """Machine code for the mean and its gradient by the `wanted` inputs, or for each row."""
-        if wanted is not None and tape.returned is list:
-            raise JitError("jit: for a mean, the function must return one Value, not a list")
-        host, mean = machine.host(), wanted is not None
-        options = Options(
-            host, host.shape(rows), frozenset(wanted or ()), mean, table.has_nan, training
-        )
-        key = tape.shape(), options
-        # Taken out and put back, so that the one unused for longest comes first.
-        self._machines[key] = found = self._machines.pop(key, None) or Machine(tape, options)
-        for old in list(self._machines)[:-_MACHINES_KEPT]:
-            self._machines.pop(old, None)
-        runner = Runner(found, table, self.threads)
-        runner.load(tape.numbers())
-        return runner
+    def _record(self, columns: Columns, *which: Any) -> Recorded:
+        return Recorded(self.function, columns, self._machines, self.threads, *which)
 
-    def mean_of(self, table: Columns, rows: Rows) -> Value:
-        tape = record(self.function, table)
-        wanted = [key for key, x in enumerate(tape.inputs) if isinstance(x, Value)]
-        mean = _Mean(self.runner(tape, table, len(rows), wanted), tape, wanted, rows)
-        if mean.hides_a_gate():
-            return ops.mean(self._eager(table, row) for row in rows.tolist())  # type: ignore[no-any-return]
-        result = Node(
-            Op("jit mean", mean.value, mean.partials), mean.total, mean.values, mean.numbers
-        )
-        if not mean.failed:
-            return result
-        # Eager code has the last word on these: it raises, or gives what it gives.
-        rest = ops.sum(self._eager(table, row) for row in mean.failed)
-        return result + rest / len(rows)  # type: ignore[no-any-return]
-
-    def _eager(self, table: Columns, row: int) -> Real:
-        try:
-            with group(f"row {row}"):
-                return self.function(*table.row(row))
-        except (*UNDEFINED, IndexError, TypeError, AttributeError) as error:
-            error.args = (f"row {row}: {error}",)
-            raise
+    def _record_following(self, columns: Columns) -> Recorded:
+        """Record with every older leaf watched. Some show only once the function has used them."""
+        watched, started = {x for x in Snapshot(self.function).values if x.is_leaf}, next_serial()
+        while True:
+            recorded = self._record(columns, watched)
+            fresh = [value for value in recorded.read if value.serial > started]
+            found = {
+                x for x in (*recorded.read, *nodes(*fresh)) if x.is_leaf and x.serial < started
+            }
+            if found <= watched:
+                return recorded
+            watched |= found
 
 
-class _Mean:
-    """The value and the rule of a mean's node: the part of the rows that stay finite."""
+def _with_rows(columns: Sequence[Any]) -> Columns:
+    table = Columns(columns)
+    if not table.rows:
+        raise ValueError("the mean needs at least one row, got none")
+    return table
 
-    def __init__(self, runner: Runner, tape: Tape, wanted: list[int], rows: Rows) -> None:
-        self.values = tuple(tape.inputs[key] for key in wanted)
-        self._runner, self._places, self._share = runner, runner.places(wanted), 1 / len(rows)
-        self.numbers = tuple(runner.weights[self._places].tolist())
-        self.total, self._slopes = 0.0, np.zeros(len(wanted))
-        self.failed: list[int] = []
-        parts, finite = [rows], [rows[:0]]
-        while parts:  # halve a part that fails, until the rows to blame are alone
-            part = parts.pop()
-            if outcome := self._run(part):
-                self.total, self._slopes = self.total + outcome[0], self._slopes + outcome[1]
-                finite.append(part)
-            elif len(part) == 1:
-                self.failed.append(int(part[0]))
-            else:
-                parts += part[len(part) // 2 :], part[: len(part) // 2]
-        self._rows = np.concatenate(finite)
 
-    def hides_a_gate(self) -> bool:
-        """Whether a slope of 0, which may be a closed gate, would meet an infinite one below."""
-        below: list[Any] = [self.values[place] for place in np.flatnonzero(self._slopes == 0)]
-        inner = [value for value in below if value.operands]
-        return bool(inner) and not all(map(isfinite, backprop.gradients(ops.sum(inner)).values()))
-
-    def _run(self, rows: Rows) -> tuple[float, Floats] | None:
-        runner = self._runner
-        if not runner.run(rows, len(rows), self._share):
-            return None
-        return float(runner.gradient[runner.plan.loss]), runner.gradient[self._places]
-
-    def _at(self, numbers: Sequence[Real]) -> tuple[float, Floats]:
-        if any(type(number) is not float for number in numbers):
-            raise JitError("a jit mean has first derivatives only. For more, use engine.mean")
-        if tuple(numbers) == self.numbers:
-            return self.total, self._slopes
-        self._runner.weights[self._places] = numbers
-        return self._run(self._rows) or (nan, self._slopes * nan)
-
-    def value(self, *numbers: Real) -> float:
-        return self._at(numbers)[0]
-
-    def partials(self, out: Real, *numbers: Real) -> Any:
-        return self._at(numbers)[1].tolist()
+def _row_numbers(rows: Sequence[int], count: int) -> Any:
+    numbers = np.asarray(rows)
+    if numbers.ndim != 1 or numbers.size and numbers.dtype.kind not in "iu":
+        raise TypeError(f"rows must be a list of whole row numbers, got {rows!r:.60}")
+    if len(outside := numbers[(numbers < 0) | (numbers >= count)]):
+        raise IndexError(f"row {outside[0]} is not among the rows 0 to {count - 1}")
+    return numbers.astype(np.int64)

@@ -55,7 +55,7 @@ def refusals_stand() -> Iterator[None]:
 
 def _comparison(sign: str, reflected: bool = False) -> Callable[[Any, Real], Real]:
     def method(self: Any, other: Real) -> Real:
-        if is_array(other):
+        if is_array(other) or other is None or type(other) is str:
             return NotImplemented
         return self.record(sign, (other, self) if reflected else (self, other))
 

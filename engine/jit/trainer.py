@@ -1,108 +1,145 @@
-"""The steps of `nn.fit` in machine code, a few hundredths of a second at a time."""
+"""The steps of `nn.fit` in machine code, in bursts of a few hundredths of a second.
 
-from __future__ import annotations
+The machine code does not decide when to stop. Python looks at a burst's losses afterwards, and if
+the run should have ended part way, takes that part again from the same start.
+"""
 
-from collections.abc import Sequence
-from math import inf, nan
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from math import inf
+from typing import Any
 
 import numpy as np
 
-from engine import ops
 from engine.backprop import nodes
-from engine.jit.columns import Columns
-from engine.jit.driver import Training, Watch
-from engine.jit.record import Tape, record
-from engine.jit.recording.optimizer import Rates, replaced, trace_update
-from engine.jit.runner import zeros
-from engine.jit.standins import UNREADABLE
-from engine.jit.terms import Formula, trace
+from engine.jit.emitting.driver import FACTOR, Update
+from engine.jit.recorded import Recorded
+from engine.jit.recording.columns import Columns
+from engine.jit.recording.optimizer import Rates, between_steps, trace_update
+from engine.jit.recording.snapshot import Snapshot
+from engine.jit.running.machine import Floats, Machine, Steps, aligned
 from engine.loop import PATIENCE, LossCheck, Run, blew_up, count_calm
 from engine.op import Real
-from engine.value import Value, next_serial
+from engine.value import next_serial
 
-if TYPE_CHECKING:
-    from engine.jit.function import Jitted
-
-_BURST_COST = 300_000_000  # in the units of Plan.cost: Ctrl-C and the bar wait for one burst
-_BURST_ROWS = 1_000_000
+_BURST_COST = 150_000_000  # cycles. Ctrl-C and the progress bar wait for one burst
+_COST_PER_WEIGHT = 20_000  # a large model gets longer bursts, to pay for copying its weights
+_BURST_ROWS = 1_000_000  # in the shuffled batches of one burst
+_FIRST_TRY = 256  # steps in the first burst of a run that may converge at any moment
 
 
 class Trainer:
-    """Takes the steps of a `run`, which is an `nn.training.Run`."""
+    """See `engine.loop.Trainer`. `record(columns, watched, parameters)` records `function`."""
 
-    def __init__(self, jitted: Jitted, run: Run) -> None:
-        self.jitted, self.run, self.table = jitted, run, Columns(run.columns)
-        self.rows = run.batch_size
-        self.burst, self.rates = 0, Rates(run, [jitted.function, run.optimizer])
-        # An optimiser that is more than arithmetic takes its steps in Python.
-        if run.follows_rule and run.clip is None and (update := trace_update(run.optimizer)):
-            self._compile(run.optimizer, update)
+    def __init__(
+        self, function: Callable[..., Real], record: Callable[..., Recorded], run: Run
+    ) -> None:
+        self.function, self._record, self.run = function, record, run
+        self.columns, self.rates = Columns(run.columns), Rates(run, function)
+        self.burst = _FIRST_TRY if run.tolerance >= 0 else _BURST_ROWS
+        self._record_loss()
+        self._trace_rule()
 
-    def _compile(self, optimizer: Any, update: Formula) -> None:
-        check, started = LossCheck(self.jitted.function, optimizer.params), next_serial()
-        with replaced(optimizer, steps=UNREADABLE):
-            tape = record(self.jitted.function, self.table, optimizer.params)
-        if tape.returned is float:
+    def _record_loss(self) -> None:
+        optimizer = self.run.optimizer
+        self.parameters = parameters = list(optimizer.params)
+        check, started = LossCheck(self.function, parameters), next_serial()
+        with between_steps(optimizer):
+            self.recorded = recorded = self._record(self.columns, parameters, parameters)
+        if recorded.returned == {float}:
             raise TypeError("the loss is a plain number: compute it from Values, without .data")
-        read = [value for value in tape.inputs if isinstance(value, Value)]
-        check.refuse_stale(nodes(*read), started)
-        check.refuse_unreached(_reached(tape))
-        # An unused parameter becomes an input too, as weight decay and momentum still move it.
-        wanted = [~tape.ref(parameter) for parameter in optimizer.params]
+        computed = nodes(*(value for value in recorded.read if value.operands))
+        check.refuse_stale(computed, started)
+        check.refuse_stale(computed, next_serial())  # by another thread, where we cannot see it
+        check.refuse_unreached(recorded.inputs[place] for place in recorded.tape.reached_inputs())
+        self._loss_reads = Snapshot(self.function, [optimizer], parameters)
 
-        def verdict(loss: Real, *numbers: Real) -> Any:
-            watch = Watch(*numbers)
-            calm = count_calm(watch.calm, watch.previous, loss, watch.tolerance)
-            return blew_up(watch.first, loss), calm
+    def _trace_rule(self) -> None:
+        """An optimiser that is more than arithmetic gets no `update`, and steps in Python."""
+        run, self.update = self.run, None
+        if run.follows_rule and (traced := trace_update(run.optimizer)):
+            formula, self.rule_numbers = traced
+            self.update = Update(formula, run.clip is not None)
+        with between_steps(run.optimizer, lr=None):
+            self._rule_reads = Snapshot(run.optimizer, moving=self.parameters)
 
-        training = Training(update, trace(verdict, 1 + len(Watch._fields)))
-        self.runner = self.jitted.runner(tape, self.table, self.rows, wanted, training)
-        self.places = self.runner.places(wanted)
-        shuffled = self.rows if self.run.shuffled else 1
-        longest = min(_BURST_COST // self.runner.cost(self.rows), _BURST_ROWS // shuffled)
-        self.burst = self.longest = max(longest, 1)
+    def _catch_up(self) -> Machine:
+        """Notice what a callback, a schedule or a step in Python has changed."""
+        optimizer = self.run.optimizer
+        if self._loss_reads.changed() or optimizer.params != self.parameters:
+            self._record_loss()
+        if self.update:
+            with between_steps(optimizer, lr=None):
+                changed = self._rule_reads.changed()
+            if changed:
+                self._trace_rule()
+        return self.recorded.machine(self.run.batch_size, update=self.update)
 
     def advance(self) -> bool:
-        run, optimizer, done = self.run, self.run.optimizer, len(self.run.losses)
-        if not self.burst or not run.rates(1):
+        run = self.run
+        if not self.update or not run.rates(1):
             return False
-        rates = np.array(self.rates.ahead(min(self.burst, run.steps_ahead())), np.float64)
-        if not (steps := len(rates)):
+        machine = self._catch_up()
+        if not self.update:
             return False
-        runner = self.runner
-        order = np.asarray(run.rows(steps)) if run.shuffled else np.arange(self.rows)
-        runner.weights[self.places] = [parameter.data for parameter in optimizer.params]
-        state = zeros(len(optimizer.state) * runner.plan.size).reshape(-1, runner.plan.size)
+        plan = machine.plan
+        longest = max(_BURST_COST, _COST_PER_WEIGHT * plan.weights) / plan.cost(run.batch_size)
+        longest = min(longest, _BURST_ROWS / (run.batch_size if run.shuffled else 1))
+        rates = np.array(self.rates.ahead(max(min(self.burst, int(longest), run.steps_ahead()), 1)))
+        while len(rates):
+            losses, keep = self._take(machine, rates)
+            good, calm = self._judge(losses)
+            if good == len(rates):
+                keep()
+                run.record(losses.tolist(), calm)
+                break
+            rates = rates[:good]
+        self.burst = 2 * len(rates) + 1
+        return len(rates) > 0
+
+    def _take(self, machine: Machine, rates: Floats) -> tuple[Floats, Callable[[], None]]:
+        """The losses of the steps that were finite, and a function that keeps their outcome."""
+        run, optimizer, recorded = self.run, self.run.optimizer, self.recorded
+        cells, weights = machine.cells[recorded.places], machine.weights(recorded.numbers())
+        state = aligned(len(optimizer.state) * machine.plan.gradient_size).reshape(
+            -1, machine.plan.gradient_size
+        )
         for column, numbers in zip(state, optimizer.state):
-            column[self.places] = numbers
-        first, previous = (run.losses[0], run.losses[-1]) if done else (nan, inf)
-        watch = Watch(optimizer.steps, first, previous, run.calm, run.tolerance, PATIENCE)
-        watched, losses = np.array(watch, np.float64), np.empty(steps)
+            column[cells] = numbers
+        order = np.asarray(run.rows(len(rates) if run.shuffled else 1)).reshape(-1, run.batch_size)
+        settings = np.array(
+            [1 / run.batch_size, optimizer.steps + 1, run.clip or inf, 1.0, *self.rule_numbers]
+        )
+        losses = np.empty(len(rates))
+        taken, gradient = machine.run(
+            self.columns, weights, order, settings, recorded.threads, losses, Steps(rates, state)
+        )
 
-        taken = runner.run(order, self.rows, 1 / self.rows, losses, steps, (rates, state, watched))
+        def keep() -> None:
+            optimizer.store(
+                weights[cells].tolist(), state[:, cells].tolist(), optimizer.steps + taken
+            )
+            for parameter, slope in zip(
+                self.parameters, (gradient[cells] * settings[FACTOR]).tolist()
+            ):
+                parameter.grad = slope
 
-        self.burst = min(2 * taken + 1, self.longest)
-        if taken:
-            weights = runner.weights[self.places].tolist()
-            optimizer.store(weights, state[:, self.places].tolist(), optimizer.steps + taken)
-            run.record(losses[:taken].tolist(), Watch(*watched.tolist()).calm)
-        if taken < steps and run.calm < PATIENCE:
-            return taken > 0
-        for parameter, gradient in zip(optimizer.params, runner.gradient[self.places].tolist()):
-            parameter.grad = gradient
-        return True
+        return losses[:taken], keep
+
+    def _judge(self, losses: Any) -> tuple[int, float]:
+        """How many of these steps eager code would have taken, and how calm the loss is by then."""
+        run, calm = self.run, self.run.calm
+        if len(losses) and (blown := blew_up((run.losses or losses)[0], losses)).any():
+            losses = losses[: blown.argmax()]
+        if run.tolerance >= 0:
+            previous = run.losses[-1] if run.losses else inf
+            for taken, loss in enumerate(losses.tolist(), 1):
+                calm, previous = count_calm(calm, previous, loss, run.tolerance), loss
+                if calm >= PATIENCE:
+                    return taken, calm
+        return len(losses), calm
 
     def backward(self, rows: Sequence[int]) -> float:
-        loss = self.jitted.mean_of(self.table, np.array(rows, np.int64))
+        machine = self._catch_up()
+        loss = self.recorded.mean(np.array(rows, np.int64), machine)
         loss.backward()
         return loss.data
-
-
-def _reached(tape: Tape) -> list[Any]:
-    """The inputs from which a gradient can flow to the result."""
-    refs = set(tape.results)
-    for ref, (op, *operands) in reversed(list(enumerate(tape.entries))):
-        if ref in refs and (op == "take" or not isinstance(op, str) and op is not ops.DETACH):
-            refs.update(operands)
-    return [tape.inputs[~ref] for ref in refs if ref < 0]

@@ -25,5 +25,12 @@ def assert_same_mean(function, leaves, *columns):
 def without_fallback(function):
     """Fail if a row is left to eager code, which would agree with itself whatever was compiled."""
     jitted = jit(function)
-    jitted._eager = lambda table, row: pytest.fail(f"row {row} was not compiled")
+    record = jitted._record
+
+    def strictly(*arguments):
+        recorded = record(*arguments)
+        recorded.eager = lambda row: pytest.fail(f"row {row} was not compiled")
+        return recorded
+
+    jitted._record = strictly
     return jitted

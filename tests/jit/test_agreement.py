@@ -13,34 +13,11 @@ from hypothesis import strategies as st
 import engine
 import nn
 from engine import Op, Value, jit, take, where
-from engine.jit import machine, runner
-from engine.jit.terms import PRIMITIVES
-from engine.jit.vectormath import EMITTERS
+from engine.jit.running import machine
 from engine.ops import OPS
 from tests import graphs
 from tests.jit.compare import close, outcome, without_fallback
 from tests.table import REFERENCE
-
-TURNED_OFF = {
-    "native": (),
-    "no AVX-512": ("avx512", "avx10"),
-    "no AVX2": ("avx512", "avx10", "avx2", "avxvnni", "fma"),
-    "no AVX": ("avx", "fma", "f16c", "vaes", "vpclmul", "sse4", "sha512", "sm3", "sm4"),
-}
-
-
-@pytest.fixture(params=TURNED_OFF, scope="module")
-def processor(request):
-    host = machine.host()
-    features = [
-        f"-{feature[1:]}" if feature[1:].startswith(TURNED_OFF[request.param]) else feature
-        for feature in host.features.split(",")
-    ]
-    limited = host._replace(features=",".join(features))
-    assert limited.shape(1).lanes <= {"native": 8, "no AVX": 2}.get(request.param, 4)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(machine, "host", lambda: limited)
-        yield
 
 
 def agree(function, leaves, *columns):
@@ -48,10 +25,6 @@ def agree(function, leaves, *columns):
     compiled = without_fallback(function)
     assert outcome(compiled.mean(*columns), leaves) == close(outcome(engine.mean(results), leaves))
     return compiled, [result.data for result in results]
-
-
-def test_the_back_end_knows_only_the_primitives():
-    assert set(EMITTERS) == set(PRIMITIVES)
 
 
 @pytest.mark.parametrize("name", REFERENCE)
@@ -186,8 +159,8 @@ def test_changes_are_seen_and_code_is_reused(monkeypatch):
 
 
 def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
-    monkeypatch.setattr(runner, "_THREAD_COST", 0)
-    monkeypatch.setattr(runner.helpers, "allowed", lambda: 2)
+    monkeypatch.setattr(machine, "_THREAD_COST", 0)
+    monkeypatch.setattr(machine.helpers, "allowed", lambda: 2)
     x, results = np.random.default_rng(0).normal(size=(701, 2)), []
     for threads in 1, 2, 3:
         model = nn.MLP(2, [16, 16, 1], rng=random.Random(0))

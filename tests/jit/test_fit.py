@@ -46,6 +46,18 @@ class Clipped(nn.SGD):
         super().step()
 
 
+@pytest.fixture(autouse=True)
+def steps_are_compiled(request, python_steps):
+    """Steps in Python agree with eager code whatever is compiled, so they must be meant."""
+    yield
+    assert bool(python_steps) == ("falls_back" in request.fixturenames)
+
+
+@pytest.fixture
+def falls_back():
+    """Says that some steps of the test cannot be compiled."""
+
+
 def both_ways(make_loss, make_optimizer=lambda params: nn.SGD(params, 0.1), **options):
     """Fit twice in a row, eagerly and compiled, and compare all that is left behind."""
     outcomes = []
@@ -71,10 +83,7 @@ def squares(model):
         lambda params: nn.SGD(params, 0.1, 0.9, weight_decay=0.01, nesterov=True),
         lambda params: nn.Adam(params, 0.05, weight_decay=0.01),
         lambda params: Signs(params, 0.1),
-        lambda params: Clipped(params, 0.1),
         lambda params: SelfReading(params, 0.5),
-        lambda params: Noisy(params, 0.1),
-        lambda params: Hoarding(params, 0.1),
     ],
 )
 def test_optimisers(optimizer):
@@ -91,7 +100,7 @@ def test_convergence():
     assert 20 < len(both_ways(squares, steps=500, tolerance=2e-3)) < 1000
 
 
-def test_a_schedule_that_fails_only_after_convergence():
+def test_a_schedule_that_fails_only_after_convergence(falls_back):
     both_ways(squares, steps=500, tolerance=1, schedule=lambda step: 0.1 * (1 - step / 50))
     w = Value(0.0)
     with pytest.raises(ValueError, match="schedule"):
@@ -123,7 +132,7 @@ def test_only_the_optimisers_parameters_move():
     assert (frozen.data, w.data, losses[0]) == close((2, 2, 144))
 
 
-def test_rows_that_only_eager_code_can_do():
+def test_rows_that_only_eager_code_can_do(falls_back):
     # The gate is closed where sqrt has no slope, which compiled code sees as 0 × ∞.
     def gated(model):
         return lambda x, y: (engine.sqrt((model(x) * (y + 1)) ** 2) - 0.1).relu()
@@ -132,7 +141,7 @@ def test_rows_that_only_eager_code_can_do():
 
 
 @pytest.mark.parametrize("function", [lambda w, x: w * w * x, lambda w, x: (w * w * x).exp()])
-def test_divergence(function):
+def test_divergence(function, falls_back):
     outcomes = []
     for wrap in (lambda loss: loss), jit:
         w = Value(1.0)
@@ -142,7 +151,7 @@ def test_divergence(function):
     assert outcomes[1] == (outcomes[0][0], close(outcomes[0][1]))
 
 
-def test_a_row_that_leaves_the_domain_later_is_named():
+def test_a_row_that_leaves_the_domain_later_is_named(falls_back):
     w = Value(1.0)
     with pytest.raises(ValueError, match=r"row 1: sqrt\(-"):
         nn.fit(jit(lambda x: (w - x).sqrt()), nn.SGD([w], 0.1), ([-5, 0.5, -3],))
@@ -178,9 +187,21 @@ class ReadsItsState(nn.SGD):
         return super().rule(lr / (1 + abs(self.state[0][0])), step)
 
 
-@pytest.mark.parametrize("kind", [ClipsInItsRule, Counting, ReadsItsState])
-def test_a_rule_that_is_more_than_arithmetic(kind):
-    both_ways(squares, lambda params: kind(params, 0.1, *[0.9] * (kind is ReadsItsState)))
+@pytest.mark.parametrize(
+    "kind", [ClipsInItsRule, Counting, ReadsItsState, Clipped, Noisy, Hoarding]
+)
+def test_a_rule_that_is_more_than_arithmetic(kind, falls_back):
+    recorded = []
+
+    def make_loss(model):
+        def loss(x, y):
+            recorded.append(type(y) is not float)
+            return (model(x) - y) ** 2
+
+        return loss
+
+    both_ways(make_loss, lambda params: kind(params, 0.1, *[0.9] * (kind is ReadsItsState)))
+    assert sum(recorded) == 4  # twice for each fit, and not for each step
 
 
 @pytest.mark.parametrize(
@@ -211,9 +232,65 @@ def test_powers_of_parameters(power):
     both_ways(make_loss)
 
 
-@pytest.mark.parametrize("kind", [nn.SGD, nn.Adam])
-def test_the_compiled_loop_really_runs(kind, monkeypatch):
-    monkeypatch.setattr(nn.training.Run, "step", lambda *_: pytest.fail("a step in Python"))
-    w = Value(1.0)
-    nn.fit(jit(lambda x: (w - x) ** 2), kind([w], 0.1), ([2, 4],), 300)
-    assert w.data == pytest.approx(3, abs=1e-3)
+@pytest.mark.parametrize("clip", [0.05, 100])
+def test_clipping(clip):
+    both_ways(squares, lambda params: nn.Adam(params, 0.05), clip=clip, batch_size=4, seed=1)
+
+
+def changes_a_weight(model, optimizer):
+    model.unused.data += 1
+    model.parameters()[0].data *= 0.9
+
+
+def changes_the_optimiser(model, optimizer):
+    optimizer.lr *= 0.9
+    optimizer.momentum *= 0.9
+    optimizer.state[0][0] = 0.0
+
+
+def changes_the_loss(model, optimizer):
+    model.penalty += 0.1
+    model.frozen.data += 0.1
+
+
+@pytest.mark.parametrize("change", [changes_a_weight, changes_the_optimiser, changes_the_loss])
+@pytest.mark.parametrize("through", ["callback", "schedule"])
+def test_what_a_callback_or_a_schedule_changes_is_seen(change, through):
+    outcomes = []
+    for wrap in (lambda loss: loss), jit:
+        model = nn.MLP(2, [4, 1], engine.tanh, rng=random.Random(1))
+        model.unused = Value(0.47)
+        optimizer = nn.SGD(model.parameters(), 0.1, 0.9)
+        model.penalty, model.frozen = 0.0, Value(1.0)
+
+        def loss(x, y, model=model):
+            return (model(x) * (2 * model.frozen) - y) ** 2 + model.penalty * model.unused**2
+
+        def hook(step, loss=None, model=model, optimizer=optimizer):
+            if step in (4, 6):
+                change(model, optimizer)
+            return 0.05 if loss is None else step == 10
+
+        losses = nn.fit(wrap(loss), optimizer, (X, Y), 12, every=2, **{through: hook})
+        outcomes.append(
+            losses + engine.data_of(optimizer.params) + engine.grad_of(optimizer.params)
+        )
+    assert outcomes[1] == close(outcomes[0])
+
+
+def test_a_schedule_is_asked_once_for_each_step():
+    rates, w = iter([1.0, 2.0, 4.0]), Value(0.0)
+    nn.fit(jit(lambda: w * 1), nn.SGD([w]), steps=3, schedule=lambda step: next(rates))
+    assert w.data == -7
+
+
+class Normalised(nn.Optimizer):
+    def rule(self, lr, step):
+        return lambda w, gradient: (w - lr * gradient / abs(gradient),)
+
+
+def test_a_rule_that_fails_later_leaves_the_steps_before(falls_back):
+    w, v = Value(3.0), Value(0.0)
+    with pytest.raises(ZeroDivisionError, match=r"params\[0\]"):
+        nn.fit(jit(lambda: w * w + v), Normalised([w, v], 1))
+    assert (w.data, v.data) == (0, -3)

@@ -13,7 +13,7 @@ import pytest
 import engine
 import nn
 from engine import Op, Value, jit, take, where
-from engine.jit import record
+from engine.jit.recording import recorder
 from tests.jit.compare import assert_same_mean
 
 own, own_numpy, calls = random.Random(0), np.random.default_rng(0), []
@@ -36,7 +36,7 @@ own, own_numpy, calls = random.Random(0), np.random.default_rng(0), []
         (lambda w, x: w * (take([w, w], x) == take([w, w], x)), "Compare their .data"),
         (lambda w, x: w * w.grad, ".grad cannot"),
         (lambda w, x: Op("op", lambda y: y * w.data, lambda out, y: (1,))(w), "Pass it as one"),
-        (lambda w, x: Op("op", math.erf, lambda out, y: (1,))(w), "engine's functions"),
+        (lambda w, x: Op("op", math.degrees, lambda out, y: (1,))(w), "engine's functions"),
     ],
 )
 def test_a_refusal_quotes_the_line_and_the_cure(function, cure):
@@ -143,7 +143,7 @@ def test_rows_that_are_not_finite():
     ("columns", "message"),
     [
         (([1, 2], [1]), r"\[2, 1\]"),
-        (([[1, 2], [3]],), "differ in length"),
+        (([[1, 2], ["3"]],), "plain numbers"),
         ((["1"],), "plain numbers"),
         (([Value(1)],), "plain numbers"),
         (([2**53 + 1],), "beyond 2"),
@@ -161,7 +161,7 @@ def test_an_endless_function_is_stopped(monkeypatch):
         while True:
             x = x + 1
 
-    monkeypatch.setattr(record, "MAX_OPS", 1000)
+    monkeypatch.setattr(recorder, "MAX_OPS", 1000)
     with pytest.raises(TypeError, match="over 1,000 ops"):
         jit(endless).map([1])
 

@@ -93,7 +93,7 @@ def test_variables_are_put_back_but_a_plain_log_stays():
 
 
 def test_another_thread_gets_numbers():
-    model, seen, copies = nn.MLP(2, [3, 1], engine.tanh), [], []
+    model, seen, copies, twins = nn.MLP(2, [3, 1], engine.tanh), [], [], []
     expected = model(X[0]).data
 
     def evaluate():
@@ -103,12 +103,12 @@ def test_another_thread_gets_numbers():
         thread = threading.Thread(target=evaluate)
         thread.start()
         thread.join()
-        copies.append(threading.Thread(target=lambda: seen.append(copy.deepcopy(model))))
+        copies.append(threading.Thread(target=lambda: twins.append(copy.deepcopy(model))))
         copies[-1].start()
         return model(x) ** 2
 
     nn.fit(jit(loss), nn.SGD(model.parameters(), 0), (X,), 1)
     for thread in copies:
         thread.join()
-    assert seen[:2] == [(expected, 0.0)] * 2
-    assert {type(p) for twin in seen[2:] for p in twin.parameters()} == {Value}
+    assert set(seen) == {(expected, 0.0)}
+    assert {type(p) for twin in twins for p in twin.parameters()} == {Value}

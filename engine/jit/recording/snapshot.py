@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
+from itertools import repeat
+from numbers import Real
 from operator import attrgetter, is_
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -33,7 +35,14 @@ class Place(NamedTuple):
 
     def changed(self) -> bool:
         now = self.read()
-        return len(now) != len(self.saved) or not all(map(is_, now, self.saved))
+        if len(now) != len(self.saved):
+            return True
+        return not (all(map(is_, now, self.saved)) or all(map(same, now, self.saved)))
+
+
+def same(x: object, y: object) -> bool:
+    """Whether these are one object, or equal numbers: the engine turns a `.data` of 1 into 1.0."""
+    return x is y or issubclass(type(x), Real) and issubclass(type(y), Real) and x == y
 
 
 class Snapshot:
@@ -64,7 +73,7 @@ class Snapshot:
         still = list(self.values.difference(moving))
         numbers = self._add(
             lambda: list(map(attrgetter("data"), still)),
-            lambda saved: [setattr(value, "data", x) for value, x in zip(still, saved)],
+            lambda saved: list(map(setattr, still, repeat("data"), saved)),
         )
         self._numbers = self._places[-1]
         self.has_stand_in |= any(issubclass(kind, StandIn) for kind in set(map(type, numbers)))
@@ -143,7 +152,7 @@ class Snapshot:
         return []
 
     def _attributes(self, thing: Any) -> list[Any]:
-        kind = type(thing)
+        kind: Any = type(thing)
         if _package(kind) == "engine":  # an Op or a jitted function
             return [getattr(thing, name, None) for name in ("function", "value", "partials")]
         is_ours = _package(kind) == "nn" or hasattr(kind, "parameters") or kind is SimpleNamespace
@@ -220,7 +229,7 @@ def _refill(container: Any, saved: list[Any]) -> None:
         for key, content in entries.items():  # never emptied, as another thread may be reading
             container[key] = content
     elif isinstance(container, np.ndarray):
-        container.flat = np.fromiter(saved, object, len(saved))
+        container.flat[:] = np.fromiter(saved, object, len(saved))
     else:
         container.clear()
         (container.update if isinstance(container, set) else container.extend)(saved)

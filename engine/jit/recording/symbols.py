@@ -1,4 +1,4 @@
-"""The stand-ins that a user's function is run on, and what they refuse."""
+"""The stand-ins that a user's function is run on."""
 
 from __future__ import annotations
 
@@ -12,37 +12,36 @@ from engine.jit.standins import Unknown, refusal, refuse
 from engine.op import Op, Real
 from engine.value import Value
 
+TRUTHS = (bool, np.bool_)
+
 
 class Symbol(Unknown):
-    """Stands for an entry of a tape. `kind` is what eager code holds there: Value, float..."""
+    """Stands for a node of the tape. `kind` is what eager code holds there: Value, float...
 
-    __slots__ = ("tape", "source", "kind", "label")
+    A symbol that is `pending` says how to compute it, and gets its node when it is first used.
+    """
 
-    def __init__(self, tape: Any, source: int | Value, kind: type) -> None:
-        self.tape, self.source, self.kind = tape, source, kind
+    __slots__ = ("recorder", "kind", "node", "pending", "label")
 
-    @property
-    def ref(self) -> int:
-        if type(self.source) is not int:  # a parameter's .data goes on the tape when first used
-            self.source = self.tape.record(ops.DETACH, (self.source,)).ref
-        return self.source
+    def __init__(self, recorder: Any, kind: type, node: int | None, pending: Any = None) -> None:
+        self.recorder, self.kind, self.node, self.pending = recorder, kind, node, pending
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # so that isinstance(x, Value) answers as in eager code
         return self.kind
 
     def record(self, op: Op | str, operands: Sequence[Real]) -> Real:
-        return self.tape.record(op, operands)
+        return self.recorder.record(op, operands)
 
     def pick(self, sequence: Sequence[Real]) -> Real:
-        return self.tape.take(sequence, self)
+        return self.recorder.take(sequence, self)
 
-    def detach(self) -> Real:
-        return self.record(ops.DETACH, (self,))
+    def detach(self) -> Symbol:
+        return Symbol(self.recorder, self.kind, None, self)
 
     @property
     def data(self) -> Symbol:
-        return Symbol(self.tape, self.detach().ref, float)
+        return Symbol(self.recorder, float, None, self)
 
     def __eq__(self, other: object) -> Real:
         return super().__eq__(self._comparable(other))
@@ -61,9 +60,11 @@ class Symbol(Unknown):
         return id(self)
 
     def _combine(self, op: Op, other: Real) -> Real:
-        if not (isinstance(self, (bool, np.bool_)) and isinstance(other, (bool, np.bool_))):
+        if not (isinstance(self, TRUTHS) and isinstance(other, TRUTHS)):
             refuse("& and | compile only between comparisons")
-        return Symbol(self.tape, self.record(op, (self, other)).ref, self.kind)
+        result = self.record(op, (self, other))
+        result.kind = bool if result.kind is float else np.bool_
+        return result
 
     def __and__(self, other: Real) -> Real:
         return self._combine(ops.MINIMUM, other)
@@ -79,3 +80,15 @@ class Symbol(Unknown):
     )
     backward = refusal("backward() does not compile. Return the loss, and call it on the mean")
     grad = property(refusal("gradients do not exist yet while the function runs"))
+
+
+def kind_of(operands: Sequence[Real]) -> type:
+    """What eager code gets from arithmetic on these."""
+    kind: type = float
+    for operand in operands:
+        own = operand.kind if type(operand) is Symbol else type(operand)
+        if issubclass(own, Value):
+            return Value
+        if issubclass(own, np.generic):
+            kind = np.float64
+    return kind

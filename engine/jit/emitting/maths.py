@@ -1,21 +1,19 @@
-"""The primitives as vector code. LLVM would call libm once per lane for exp, sin and their kin."""
+"""The primitives as vector code. LLVM would call C once for each lane of exp, sin and their kin."""
 
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any
 
-from engine.jit.emit import FLOAT, INT, Code, Register, Variable
-from engine.jit.terms import COMPARISONS, Formula, Node
+from engine.jit.emitting.code import FLOAT, INT, TRUTH, Code, Register
+from engine.jit.ir.formulas import Formula
 
 # ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
 _LN2_LOW = 1.9082149292705877e-10
-_HALF_PI = (
-    1.5707963267341256,
-    6.077100506303966e-11,
-    2.0222662487111665e-21,
-    8.4784276603689e-32,
-)  # likewise
+# π/2 in four such parts.
+_HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487111665e-21, 8.4784276603689e-32)
 _ROUNDER = 1.5 * 2**52  # adding it rounds to a whole number, which lands in the lowest bits
 
 
@@ -23,7 +21,7 @@ def _polynomial(x: Register, coefficients: Sequence[float]) -> Register:
     """Even and odd powers in two chains, since each step of one chain waits for the last."""
     square, halves = x * x, []
     for part in coefficients[::2], coefficients[1::2]:
-        total = x.like(part[-1])
+        total = x.code.constant(part[-1], FLOAT, x.lanes)
         for coefficient in reversed(part[:-1]):
             total = total.intrinsic("fmuladd", square, coefficient)
         halves.append(total)
@@ -36,7 +34,7 @@ def _reduce(x: Register) -> tuple[Register, Register]:
     k = shifted - _ROUNDER
     rest = k.intrinsic("fmuladd", -_LN2_LOW, k.intrinsic("fmuladd", -_LN2_HIGH, x))
     series = _polynomial(rest, [1 / math.factorial(n) for n in range(2, 14)])
-    whole = _bits(shifted) - _bits(x.like(_ROUNDER))
+    whole = _bits(shifted) - _bits(x.code.constant(_ROUNDER, FLOAT, x.lanes))
     return whole, (rest * rest).intrinsic("fmuladd", series, rest)
 
 
@@ -68,7 +66,7 @@ def log(x: Register) -> Register:
     tiny = x < 2.0**-1000  # scaled up first, as the smallest floats have no leading 1
     bits = _bits(tiny.select(x * 2.0**100, x))
     # x = 2**k * m, with m between √½ and √2, and log m = 2 atanh((m - 1) / (m + 1)).
-    k = (bits - _bits(x.like(math.sqrt(0.5)))) >> 52
+    k = (bits - _bits(x.code.constant(math.sqrt(0.5), FLOAT, x.lanes))) >> 52
     m = (bits - (k << 52)).convert("bitcast", FLOAT)
     s = (m - 1) / (m + 1)
     series = _polynomial(s * s, [2 / n for n in range(3, 23, 2)])
@@ -90,57 +88,77 @@ def _sine(x: Register, quarter_turns: int) -> Register:
     cosine = square.intrinsic("fmuladd", _polynomial(square, terms[2::2]), 1)
     quadrant = _bits(shifted) + quarter_turns
     size = ((quadrant & 1) == 0).select(sine, cosine)
-    result = Variable(((quadrant & 2) == 0).select(size, size * -1))
-    far = x.intrinsic("fabs") > 2**20
-    with x.code.when(far.any()):  # more turns than the parts of π/2 are exact for
-        result.set(far.select(x.intrinsic("cos" if quarter_turns else "sin"), result.get()))
-    return result.get()
+    result = [((quadrant & 2) == 0).select(size, size * -1)]
+    far = x.intrinsic("fabs") > 2**20  # more turns than the parts of π/2 are exact for
+    with x.code.loop(0, far.any().convert("zext", INT), carried=result):  # once, or not at all
+        result[0] = far.select(_from_c("cos" if quarter_turns else "sin", x), result[0])
+    return result[0]
 
 
-def _intrinsic(name: str) -> Callable[..., Register]:
-    return lambda x, *others: x.intrinsic(name, *others)
+def _from_c(name: str, *operands: Register) -> Register:
+    """A function of the C library, one lane at a time."""
+    result = operands[0]
+    for place in range(result.lanes):
+        number = result.code.call(name, [x.lane(place) for x in operands], FLOAT, pure=True)
+        result = result.with_lane(place, number)
+    return result
 
 
-def _from_c(name: str) -> Callable[..., Register]:
-    return lambda x: x.lane_by_lane(name)
-
-
+# For each reduction: what it starts from, and how it takes in a number. NaN wins, as in eager code.
+COMBINE: dict[str, tuple[float, Callable[[Register, Register], Register]]] = {
+    "sum": (0.0, operator.add),
+    "maximum": (-math.inf, lambda x, y: ((x < y) | (y != y)).select(y, x)),
+    "minimum": (math.inf, lambda x, y: ((x > y) | (y != y)).select(y, x)),
+}
 EMITTERS: dict[str, Callable[..., Register]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "**": _intrinsic("pow"),
+    "**": partial(_from_c, "pow"),
     "neg": lambda x: x * -1,
-    "abs": _intrinsic("fabs"),
-    "sqrt": _intrinsic("sqrt"),
-    "floor": _intrinsic("floor"),
+    "abs": lambda x: x.intrinsic("fabs"),
+    "sqrt": lambda x: x.intrinsic("sqrt"),
+    "floor": lambda x: x.intrinsic("floor"),
     "exp": exp,
     "log": log,
     "tanh": tanh,
     "sin": lambda x: _sine(x, 0),
     "cos": lambda x: _sine(x, 1),
-    "maximum": lambda x, y: ((x < y) | (y != y)).select(y, x),  # NaN wins, as in eager code
-    "minimum": lambda x, y: ((x > y) | (y != y)).select(y, x),
     "<": operator.lt,
     "<=": operator.le,
     "==": operator.eq,
     "!=": operator.ne,
-    **{name: _from_c(name) for name in ("tan", "atan", "log1p", "erf")},
-    "select": lambda condition, x, y: (condition != 0).select(x, y),
 }
 
 
-def evaluate(code: Code, formula: Formula, source: Callable[[Node], Register]) -> list[Register]:
-    """Emit a formula. What depends on scalars alone stays scalar, until a vector needs it."""
-    values: list[Register] = []
-    for node in formula.nodes:
-        if node[0] == "literal":
-            values.append(code.constant(float.fromhex(node[1])))
-        elif node[0] in EMITTERS:
-            lanes = max(values[operand].lanes for operand in node[1:])
-            value = EMITTERS[node[0]](*(values[operand].spread(lanes) for operand in node[1:]))
-            values.append(value.convert("uitofp", FLOAT) if node[0] in COMPARISONS else value)
-        else:
-            values.append(source(node))
-    return [values[result] for result in formula.results]
+def evaluate(
+    code: Code, formula: Formula, arguments: Any
+) -> tuple[list[Register], Register | None]:
+    """Emit a formula. Gives its results, and where it fails. Scalars stay scalar while they can."""
+    values = formula.evaluate(partial(_emit_step, code), arguments)
+    results = [code.alike(_as_number(values[result]))[0] for result in formula.results]
+    return results, None if formula.failure is None else _as_truth(code, values[formula.failure])
+
+
+def _emit_step(code: Code, name: str, *operands: Any) -> Register:
+    if name == "select":
+        condition, *sides = operands
+        if all(x in (0, 1) if type(x) is float else x.kind == TRUTH for x in sides):
+            test, x, y = code.alike(*(_as_truth(code, operand) for operand in operands))
+            return (test & x) | ((test ^ 1) & y)
+        return _as_truth(code, condition).select(*map(_as_number, sides))
+    numbers = code.alike(*map(_as_number, operands))
+    if name in COMBINE:
+        return reduce(COMBINE[name][1], numbers)
+    return EMITTERS.get(name, partial(_from_c, name))(*numbers)
+
+
+def _as_number(value: Any) -> Any:
+    return value.select(1.0, 0.0) if type(value) is Register and value.kind == TRUTH else value
+
+
+def _as_truth(code: Code, value: Any) -> Register:
+    if type(value) is float:
+        return code.constant(value != 0, TRUTH)
+    return value if value.kind == TRUTH else value != 0  # type: ignore[no-any-return]

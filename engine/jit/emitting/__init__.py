@@ -1,0 +1,1 @@
+"""Emitting: write the planned loops as LLVM IR."""

@@ -1,0 +1,71 @@
+"""The plan: the finished loops, and how a step's rows are shared out among threads."""
+
+from dataclasses import dataclass, field
+
+from engine.jit.ir.loops import Program
+from engine.jit.passes.lanes import Layout, Tiled
+from engine.jit.passes.vectorise import LINE
+
+_HAND_OVER = 10_000  # cycles of work that pay for handing it to another core...
+_PER_WEIGHT = 1.5  # ...and more for each gradient cell that has to be added up afterwards
+MOST_SHARDS = 16
+_MOST_UNSHARED = 120  # loops. More than this share their code, so that compiling stays quick
+
+
+def whole_lines(cells: int) -> int:
+    return -(-cells // LINE) * LINE
+
+
+@dataclass
+class Plan:
+    """A step's rows are cut into shards, each with a gradient of its own, and those into blocks."""
+
+    program: Program
+    layout: Layout
+    block_cost: float  # cycles, roughly
+    fixed_cost: float  # of the loops before and after the rows
+    one_block: bool = False  # in each shard, so its first write to a gradient need not add
+    variants: list[list[Tiled]] = field(default_factory=list)
+    scratch: int = 0  # cells for transposed copies
+
+    @property
+    def shares_code(self) -> bool:
+        return sum(map(len, self.program.variants)) > _MOST_UNSHARED
+
+    @property
+    def weights(self) -> int:
+        return self.program.sizes["weights"]
+
+    @property
+    def gradient_size(self) -> int:
+        """A shard's gradient is followed by its loss."""
+        return whole_lines(self.weights + 1)
+
+    def work_spaces(self) -> dict[str, int]:
+        """The sizes of the spaces that each thread has to itself."""
+        step, row = self.program.sizes["step"], self.layout.size(self.program.sizes["row"])
+        sizes = {"step": step, "d_step": step, "row": row, "d_row": row, "scratch": self.scratch}
+        return {space: whole_lines(size) for space, size in sizes.items()}
+
+    def blocks(self, rows: int) -> int:
+        return -(-rows // self.layout.rows)
+
+    def cost(self, rows: int) -> float:
+        return self.blocks(rows) * self.block_cost + self.fixed_cost + self.weights
+
+    def shards(self, rows: int) -> int:
+        """A number that depends on the work alone, so that the order of all sums does too."""
+        blocks = self.blocks(rows)
+        if self.one_block:
+            return blocks
+        worth = (
+            blocks
+            * self.block_cost
+            / (_HAND_OVER + _PER_WEIGHT * self.weights + 2 * self.fixed_cost)
+        )
+        return 1 << max(min(int(worth), blocks, MOST_SHARDS), 1).bit_length() - 1
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [f"# {self.layout}", *(str(loop) for loops in self.variants for loop in loops)]
+        )

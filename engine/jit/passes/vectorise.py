@@ -1,0 +1,238 @@
+"""Vectorise: give each node a cell in memory, and make one loop of each batch of nodes.
+
+A batch's results get cells side by side. Its operands are then lists of cells, and wherever those
+are evenly spaced they are axes of the loop. That is how dots that share vectors become a matrix
+product. Cells that follow no pattern are listed in a table.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.jit.ir.formulas import trace
+from engine.jit.ir.loops import (
+    BEFORE,
+    DATA_START,
+    EACH_ROW,
+    OUT_START,
+    SHARE,
+    Access,
+    Lookup,
+    Loop,
+    Origin,
+    Program,
+    Shape,
+    Statement,
+    copy_loop,
+)
+from engine.jit.ir.rules import COPY, PRODUCT, Rule
+from engine.jit.ir.tape import Tape, Variant
+from engine.jit.passes.batches import CONSTANTS, SPACES, STEP, WEIGHTS, Batches
+
+Cells = NDArray[np.int64]
+LINE = 8  # floats in a cache line. A long run of cells starts on one, so no vector straddles two
+
+
+def _not_nan(x: Any) -> list[Any]:
+    x.tracer.failures.append(x != x)
+    return [x]
+
+
+_CHECKED_COPY = Rule("copy", trace(_not_nan, 1), COPY.partials)
+
+
+class Operand(NamedTuple):
+    """One operand of all the nodes of a batch."""
+
+    space: str
+    cells: Cells
+    needs_gradient: bool = False
+    step: int = 0  # for a vector, whose first elements those cells are
+
+
+def vectorise(tape: Tape, wanted: Collection[int], mean: bool, has_nan: bool) -> Program:
+    """The forward pass. `wanted` are the places of the inputs that need a gradient."""
+    builder = _Builder(tape, wanted, mean, has_nan)
+    for variant in tape.variants:
+        builder.add_variant(variant)
+    return builder.program
+
+
+class _Builder:
+    def __init__(self, tape: Tape, wanted: Collection[int], mean: bool, has_nan: bool) -> None:
+        self.tape, self.has_nan, self.program = tape, has_nan, Program(mean)
+        self.batches = batches = Batches(tape, wanted)
+        self.space, self.home = np.array(batches.space), np.array(batches.home)
+        self.needs_gradient = np.array(batches.needs_gradient)
+        self.cell = np.zeros(len(tape.nodes), np.int64)
+        self.groups = list(map(np.array, batches.groups))
+        self._tables: dict[bytes, int] = {}
+        self._place_inputs()
+
+    def _place_inputs(self) -> None:
+        """Lay each matrix out column by column, so that its outputs are contiguous."""
+        nodes, matrices, others = self.tape.nodes, [], []
+        for group in self.batches.groups:
+            for column in zip(*map(self.batches.operands, group)):
+                if nodes[column[0]][0] != "vector":
+                    others.append(np.array(column))
+                elif self.space[column[0]] < STEP:
+                    matrices.append(np.array([nodes[row][1] for row in dict.fromkeys(column)]))
+        matrices.sort(key=lambda matrix: len(matrix) % LINE != 0)  # these keep the alignment
+        uses = [matrix.T.ravel() for matrix in matrices] + others + [np.arange(len(nodes))]
+        used = self.home[np.concatenate(uses)]
+        used = used[np.sort(np.unique(used, return_index=True)[1])]
+        is_source = np.array([not operands for _, operands, _ in nodes])
+        for space in WEIGHTS, CONSTANTS:
+            inputs = used[(self.space[used] == space) & is_source[used]]
+            self.cell[inputs] = np.arange(len(inputs))
+            self.program.sizes[SPACES[space]] = len(inputs)
+            details = (nodes[node][2] for node in inputs.tolist())
+            self.program.inputs += [x if type(x) is int else float.fromhex(x) for x in details]
+
+    def add_variant(self, variant: Variant) -> None:
+        self.loops: list[Loop] = []
+        self.used = {"step": 0, "row": SHARE + 1}
+        is_needed = np.zeros(len(self.cell), bool)
+        is_needed[list(self.tape.needed_by(variant))] = True
+        for group in self.groups:
+            if len(batch := group[is_needed[group]]):
+                self._add_batch(batch, variant)
+        if variant.results:
+            self._add_results(variant.results)
+        self.program.variants.append(sorted(self.loops, key=lambda loop: loop.phase))
+        for space, size in self.used.items():
+            self.program.sizes[space] = max(self.program.sizes.get(space, 0), size)
+
+    def _add_results(self, nodes: tuple[int, ...]) -> None:
+        results = self._vectors(np.array([nodes]))
+        if self.program.is_mean:
+            share, loss = Operand("row", np.array([SHARE])), Operand("loss", np.array([0]))
+            self._add(PRODUCT, loss, [results, share], accumulates=True)
+        else:
+            target = Access("out", 0, (1,), (Lookup(Access("row", OUT_START, (0,)), 1, 1),))
+            source = Access(results.space, int(results.cells[0]), (results.step,))
+            self.loops.append(copy_loop(EACH_ROW, (len(nodes),), target, source))
+
+    def _add_batch(self, batch: Cells, variant: Variant) -> None:
+        nodes = self.tape.nodes
+        kind, _, rule = nodes[batch[0]]
+        operands = list(map(self._operand, zip(*map(self.batches.operands, batch.tolist()))))
+        out = self._allocate(int(self.space[batch[0]]), len(batch))
+        self.cell[batch] = out.cells
+        if kind == "column":
+            starts = [0, *accumulate(variant.widths)]
+            places = [starts[column] + place for column, place in (nodes[x][2] for x in batch)]
+            source, row = Operand("data", np.array(places), step=1), np.full(len(batch), DATA_START)
+            self._add(
+                _CHECKED_COPY if self.has_nan else COPY,
+                out,
+                [source],
+                index=(Operand("row", row), 1),
+            )
+            return
+        if kind == "apply":
+            self._add(rule, out, operands)
+            return
+        length = len(nodes[nodes[batch[0]][1][0]][1])
+        if kind == "take":
+            self._add(COPY, out, operands[:1], index=(operands[1], length))
+            return
+        rule = PRODUCT if kind == "dot" else COPY
+        vectors, start = operands[: len(rule.passes)], operands[len(rule.passes) :]
+        if start:
+            self._add(COPY, out, start)
+        combine = "sum" if kind == "dot" else kind
+        self._add(rule, out, vectors, length, accumulates=bool(start), combine=combine)
+
+    def _operand(self, nodes: tuple[int, ...]) -> Operand:
+        first = nodes[0]
+        if self.tape.nodes[first][0] != "vector":
+            cells = self.cell[self.home[list(nodes)]]
+            return Operand(SPACES[self.space[first]], cells, bool(self.needs_gradient[first]))
+        distinct = {vector: place for place, vector in enumerate(dict.fromkeys(nodes))}
+        found = self._vectors(np.array([self.tape.nodes[vector][1] for vector in distinct]))
+        return found._replace(cells=found.cells[list(map(distinct.__getitem__, nodes))])
+
+    def _vectors(self, elements: Cells) -> Operand:
+        """Where these vectors lie. Unless all are evenly spaced alike, they are copied first."""
+        cells, needs = self.cell[self.home[elements]], self.needs_gradient[elements]
+        sorts = 2 * self.space[elements] + needs
+        step = int(cells[0, 1] - cells[0, 0]) if cells.shape[1] > 1 else 1
+        if (sorts == sorts[0, 0]).all() and (cells[:, 1:] - cells[:, :-1] == step).all():
+            return Operand(SPACES[sorts[0, 0] // 2], cells[:, 0], bool(needs[0, 0]), step)
+        copy = self._allocate(max(int(sorts.max()) // 2, STEP), cells.size)
+        for sort in np.unique(sorts).tolist():
+            part = (sorts == sort).ravel()
+            source = Operand(SPACES[sort // 2], cells.ravel()[part], bool(sort % 2))
+            self._add(COPY, copy._replace(cells=copy.cells[part]), [source])
+        return Operand(copy.space, copy.cells[:: cells.shape[1]], bool(needs.any()), 1)
+
+    def _allocate(self, space: int, count: int) -> Operand:
+        start = self.used[SPACES[space]]
+        start += -start % LINE if count >= LINE and not count % LINE else 0
+        self.used[SPACES[space]] = start + count
+        return Operand(SPACES[space], np.arange(start, start + count))
+
+    def _add(
+        self,
+        rule: Rule,
+        out: Operand,
+        operands: Sequence[Operand],
+        length: int = 1,
+        index: tuple[Operand, int] | None = None,
+        **how: Any,
+    ) -> None:
+        """Add the loop `out = rule(*operands)`.
+
+        It runs along vectors of this `length`, or picks from the first vector at an `index`.
+        """
+        everything = [out, *operands, *(index[:1] if index else ())]
+        shape, (target, *arguments) = self._find_axes(everything)
+        if index:
+            lookups = (*arguments[0].lookups, Lookup(arguments.pop(), operands[0].step, index[1]))
+            arguments[0] = arguments[0]._replace(lookups=lookups)
+        if length > 1:
+            shape = (*shape, length)
+            target, *arguments = map(_with_axis, [target, *arguments], [x.step for x in everything])
+        phase = BEFORE if out.space == "step" else EACH_ROW
+        statement = Statement.of(target, rule.value, arguments)._replace(**how)
+        needs = tuple(x.needs_gradient and passes for x, passes in zip(operands, rule.passes))
+        origin = Origin(rule, tuple(arguments), needs)
+        self.loops.append(Loop(phase, shape, (statement,), out.space != "loss", origin))
+
+    def _find_axes(self, operands: Sequence[Operand]) -> tuple[Shape, list[Access]]:
+        """Find axes from the inside out: the longest runs in which all cells are evenly spaced."""
+        cells = np.array([operand.cells for operand in operands])
+        shape: Shape = ()
+        accesses = [Access(x.space, start) for x, start in zip(operands, cells[:, 0].tolist())]
+        while (count := cells.shape[1]) > 1:
+            gaps = cells[:, 1:] - cells[:, :-1]
+            uneven, steps = gaps != gaps[:, :1], gaps[:, 0].tolist()
+            run = int(np.gcd.reduce(np.flatnonzero(uneven.any(0)) + 1, initial=count))
+            for place, access in enumerate(accesses):
+                accesses[place] = access._replace(steps=(steps[place], *access.steps))
+                if run == 1 and uneven[place].any():
+                    accesses[place] = self._listed(access, cells[place])
+            run = count if run == 1 else run
+            shape, cells = (run, *shape), cells[:, ::run]
+        return shape, accesses
+
+    def _listed(self, access: Access, cells: Cells) -> Access:
+        """The access with a new outermost axis, along which it reads its cells from a table."""
+        first, table = int(cells.min()), self.program.table
+        start = self._tables.setdefault((cells - first).tobytes(), len(table))
+        if start == len(table):
+            table += (cells - first).tolist()
+        index = Access("table", start, (1, *[0] * len(access.steps)))
+        lookup = Lookup(index, 1, int(cells.max()) - first + 1)
+        return Access(access.space, first, (0, *access.steps), (lookup,))
+
+
+def _with_axis(access: Access, step: int) -> Access:
+    """The access with a new innermost axis."""
+    padded = access.changed(lambda part: part._replace(steps=(*part.steps, 0)))
+    return padded._replace(steps=(*access.steps, step))

@@ -1,0 +1,142 @@
+"""The user's columns, as one array of float64 in which each row's numbers lie together."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.jit.standins import refusal
+from engine.op import Real
+from engine.rows import as_argument, as_column
+
+CONTAINERS = (list, tuple, np.ndarray)
+
+
+class _Column(NamedTuple):
+    numbers: NDArray[Any]  # of all its rows, end to end
+    widths: NDArray[np.int64]  # how many each row has
+    shapes: NDArray[np.int64] | None = None  # equal for rows of one shape. None if all are
+
+
+class Columns:
+    """Rows of one shape are one variant. Variant 0 is the widest."""
+
+    def __init__(self, columns: Sequence[Any]) -> None:
+        self._given = list(map(as_column, columns))
+        read = [_read(column, place) for place, column in enumerate(self._given, 1)]
+        lengths = [len(column.widths) for column in read]
+        if len(set(lengths)) > 1:
+            raise ValueError(f"the columns need one length, got {lengths}")
+        self.rows = lengths[0] if lengths else 1
+        widths = sum((column.widths for column in read), np.zeros(self.rows, np.int64))
+        starts = np.cumsum(widths) - widths
+        self.starts, self.data = starts.astype(np.float64), _interleaved(read, starts)
+        self.has_nan = bool(np.isnan(self.data).any())
+        self.variants, self.examples = np.zeros(self.rows, np.int64), [0]  # a row of each variant
+        if shapes := [column.shapes for column in read if column.shapes is not None]:
+            keys = np.ravel_multi_index(shapes, [shape.max() + 1 for shape in shapes])
+            _, examples, variants = np.unique(keys, return_index=True, return_inverse=True)
+            order = np.argsort(-widths[examples], kind="stable")
+            self.variants, self.examples = np.argsort(order)[variants], examples[order].tolist()
+
+    def row(self, number: int) -> list[Real]:
+        """One row as eager code gets it."""
+        return [as_argument(column[number]) for column in self._given]
+
+    def stand_ins(
+        self, number: int, make: Callable[[tuple[int, int], type], Real]
+    ) -> tuple[list[Real], tuple[int, ...]]:
+        """That row with `make((column, place), type)` for each number, and its widths."""
+
+        def replace(model: Any, column: int) -> Real:
+            if not isinstance(model, Sequence) and np.ndim(model) == 0:
+                return make((column, next(places[column])), type(model))
+            parts = like(model, [replace(part, column) for part in model])
+            return parts.view(WholeNumbers) if _is_whole_array(model) else parts
+
+        places = [count() for _ in self._given]
+        row = [replace(model, column) for column, model in enumerate(self.row(number))]
+        return row, tuple(map(next, places))
+
+
+class WholeNumbers(np.ndarray[Any, Any]):
+    """Stands for a NumPy row of integers, and for the arrays that are made from it."""
+
+    __setitem__ = fill = refusal(
+        "NumPy would round what is written into an array of integers. Make the column floats"
+    )
+
+    def __array_wrap__(self, array: Any, *how: Any) -> Any:
+        return array.view(WholeNumbers) if array.ndim else array[()]
+
+
+def _is_whole_array(thing: Any) -> bool:
+    return isinstance(thing, np.ndarray) and thing.dtype.kind in "biu"
+
+
+def like(model: Any, parts: list[Real]) -> Any:
+    """The parts in the model's kind of container, since + and * mean other things for each."""
+    if isinstance(model, np.ndarray):
+        return np.array(parts, dtype=object)
+    if isinstance(model, tuple):
+        return getattr(model, "_make", tuple)(parts)
+    return parts
+
+
+def _read(column: Any, place: int) -> _Column:
+    if np.any(getattr(column, "mask", False)):
+        raise ValueError(f"column {place} has masked numbers: fill them in, or drop their rows")
+    array = _as_array(column)
+    if array is None:
+        known: dict[object, int] = {}
+        rows, shapes = zip(*map(_flatten, column))
+        numbers = np.concatenate([row for row in rows if row.size] or [np.empty(0)])
+        numbered = [known.setdefault(shape, len(known)) for shape in shapes]
+        read = _Column(numbers, np.array(list(map(len, rows))), np.array(numbered))
+    else:
+        read = _Column(array.ravel(), np.full(array.shape[:1], math.prod(array.shape[1:])))
+    numbers = read.numbers
+    if read.widths.ndim == 0 or numbers.dtype.kind not in "biuf":
+        raise TypeError(
+            f"column {place} must be a list or an array of plain numbers, or of rows of them, "
+            f"got {column!r:.60}"
+        )
+    if (
+        numbers.dtype.kind in "iu"
+        and numbers.size
+        and max(-int(numbers.min()), int(numbers.max())) > 2**53
+    ):
+        raise ValueError(f"column {place} has whole numbers beyond 2**53, which floats would round")
+    return read
+
+
+def _as_array(thing: Any) -> NDArray[Any] | None:
+    """None if its parts differ in shape."""
+    try:
+        array = np.asarray(thing)
+        return np.asarray(array.tolist()) if array.dtype == object and array.ndim else array
+    except ValueError:
+        return None
+
+
+def _flatten(row: Any) -> tuple[NDArray[Any], object]:
+    """A row's numbers, and its shape."""
+    if (array := _as_array(row)) is not None:
+        return array.ravel(), array.shape
+    parts, shapes = zip(*map(_flatten, row))
+    return np.concatenate(parts), shapes
+
+
+def _interleaved(columns: list[_Column], starts: NDArray[np.int64]) -> NDArray[np.float64]:
+    if all(column.shapes is None for column in columns) and len(starts):
+        tables = [column.numbers.reshape(len(starts), column.widths[0]) for column in columns]
+        return np.hstack([np.empty((len(starts), 0)), *tables], dtype=np.float64).ravel()
+    data = np.empty(sum(len(column.numbers) for column in columns))
+    for numbers, widths, _ in columns:
+        moves = starts - (np.cumsum(widths) - widths)
+        data[np.repeat(moves, widths) + np.arange(len(numbers))] = numbers
+        starts = starts + widths
+    return data

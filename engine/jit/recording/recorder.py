@@ -1,0 +1,225 @@
+"""The recorder: is told each op that the function applies, and writes the tape.
+
+Products and sums are held back until their result is used. By then it is known whether they were
+part of `sum(w * x for ...)`, which goes on the tape as one dot product.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from engine import ops
+from engine.jit.ir.formulas import is_simple_power
+from engine.jit.ir.rules import POSITION, Rule, builtin_rule, trace_rule
+from engine.jit.ir.tape import Tape, Variant
+from engine.jit.recording.columns import CONTAINERS, like
+from engine.jit.recording.snapshot import same
+from engine.jit.recording.symbols import TRUTHS, Symbol, kind_of
+from engine.jit.standins import Unreadable, refuse
+from engine.op import Op, Real
+from engine.support.numbers import as_number
+from engine.value import Value
+
+MAX_OPS, MAX_OPERANDS = 2_000_000, 20_000_000  # for one row, so that an endless loop is stopped
+_SHORTEST_SUM = 3  # terms. Fewer, as in a * b + c, stay single ops unless the sum started from 0
+
+Product = tuple[int, int]  # the nodes of two factors
+
+
+class _Sum(NamedTuple):
+    """`before + term`."""
+
+    before: Symbol | int | None  # a sum or product that is held back too, a node, or None for 0
+    term: Product | int
+
+
+class Recorder:
+    """`watched` are the Values whose `.data` is a stand-in, though they are inputs."""
+
+    def __init__(self, watched: Collection[Value]) -> None:
+        self.tape, self.is_open = Tape(), True
+        self.inputs: list[Value | float] = []  # what is the same for every row
+        self._watched = watched
+        self._input_nodes: dict[Value | str, int] = {}
+        self._numbers_read: dict[Value, Real] = {}
+        self._user_rules: dict[tuple[Op, int], Rule] = {}
+        self._open_dots: dict[int, Symbol] = {}  # sums of products that are held back, by id
+        self._checked: dict[int, None] = {}
+        self._ops = self._operands = 0
+
+    def data_of(self, value: Value) -> Symbol:
+        return Symbol(self, float, None, value)
+
+    def column(self, place: tuple[int, int], kind: type) -> Symbol:
+        return Symbol(self, kind, self.tape.add("column", (), place))
+
+    def end_variant(self, widths: tuple[int, ...], results: Sequence[Real]) -> None:
+        nodes = tuple(map(self.node_of, results))
+        self.tape.variants.append(Variant(widths, nodes, tuple(self._checked)))
+        self._checked, self._open_dots, self._ops, self._operands = {}, {}, 0, 0
+        if not all(same(value.data, data) for value, data in self._numbers_read.items()):
+            refuse("the function changes the .data of a Value that it has used. Make a new Value")
+
+    def node_of(self, operand: Real) -> int:
+        if type(operand) is Symbol:
+            if operand.recorder is not self or not self.is_open:
+                refuse(
+                    "this number is left over from another call of a jitted function. "
+                    "The function cannot remember numbers, such as a running mean, between calls"
+                )
+            return self._settle(operand) if operand.node is None else operand.node
+        if isinstance(operand, Value):
+            node = self._input_nodes.get(operand)
+            return self._first_use(operand) if node is None else node
+        if type(operand) is Unreadable:
+            operand.record()
+        number = as_number(operand)
+        node = self._input_nodes.get(number.hex())
+        return self._add_input(number.hex(), number) if node is None else node
+
+    def _first_use(self, value: Value) -> int:
+        if value not in self._watched:
+            data: Any = value.data
+            if type(data) is Symbol:  # as in Value(x)
+                if data.kind is Value:
+                    raise TypeError("expected a real number, got a Value. Use the Value as it is")
+                return self.node_of(data)
+            self._numbers_read[value] = data
+        return self._add_input(value, value)
+
+    def _add_input(self, key: Value | str, source: Value | float) -> int:
+        self._input_nodes[key] = node = self.tape.add("input", (), len(self.inputs))
+        self.inputs.append(source)
+        return node
+
+    def record(self, op: Op | str, operands: Sequence[Real]) -> Symbol:
+        self._count(len(operands))
+        kind = kind_of(operands)
+        if op is ops.MUL:
+            return Symbol(self, kind, None, (self.node_of(operands[0]), self.node_of(operands[1])))
+        if op is ops.ADD or op is ops.SUB:
+            if kind is np.float64 and all(isinstance(x, TRUTHS) for x in operands):
+                refuse("NumPy does not count comparisons with + or -. Write 1 * (a > b) for each")
+            if op is ops.ADD:
+                return self._hold_sum(kind, *operands)
+        if isinstance(op, str):
+            kind = np.bool_ if any(isinstance(x, np.generic) for x in operands) else bool
+        return Symbol(self, kind, self._add_op(op, operands))
+
+    def _add_op(self, op: Op | str, operands: Sequence[Real]) -> int:
+        if op is ops.SUM or op is ops.MEAN:
+            total = self._add_up(None, list(map(self._as_term, operands)), from_zero=True)
+            return (
+                total
+                if op is ops.SUM
+                else self._apply(ops.DIV, total, self.tape.literal(len(operands)))
+            )
+        if op is ops.POW and is_simple_power(power := operands[1]):
+            return self._apply_rule(builtin_rule(op, 1, (power,)), self.node_of(operands[0]))
+        nodes = list(map(self.node_of, operands))
+        if op is ops.DETACH:
+            return self.tape.add("detach", tuple(nodes))
+        if isinstance(op, ops.Builtin) and (length := _vector_length(op, len(nodes))):
+            vectors = self.tape.vector(nodes[:length]), self.tape.vector(nodes[length : 2 * length])
+            return self._add_up(self.tape.add("dot", vectors), nodes[2 * length :])
+        return self._apply(op, *nodes)
+
+    def _apply(self, op: Op | str, *nodes: int) -> int:
+        if isinstance(op, (ops.Builtin, str)):
+            return self._apply_rule(builtin_rule(op, len(nodes)), *nodes)
+        if (op, len(nodes)) not in self._user_rules:
+            self._user_rules[op, len(nodes)] = trace_rule(op, len(nodes))
+        return self._apply_rule(self._user_rules[op, len(nodes)], *nodes)
+
+    def _apply_rule(self, rule: Rule, *nodes: int) -> int:
+        node = self.tape.add("apply", nodes, rule)
+        if rule.value.failure is not None:
+            self._checked[node] = None
+        return node
+
+    def take(self, sequence: Sequence[Real], index: Symbol) -> Real:
+        items = [sequence[place] for place in range(len(sequence))]
+        if not items:
+            raise IndexError("take got an empty sequence")
+        if all(issubclass(type(item), CONTAINERS) for item in items):
+            if len(set(map(len, items))) > 1:
+                refuse("take needs rows of one length")
+            return like(items[0], [self.take(column, index) for column in zip(*items)])
+        self._count(len(items))
+        position = self._apply_rule(POSITION, self.node_of(index), self.tape.literal(len(items)))
+        table = self.tape.vector(map(self.node_of, items))
+        return Symbol(self, kind_of(items), self.tape.add("take", (table, position)))
+
+    def _count(self, operands: int) -> None:
+        self._ops += 1
+        self._operands += operands
+        if self._ops > MAX_OPS or self._operands > MAX_OPERANDS:
+            refuse(
+                f"one row takes over {MAX_OPS:,} ops or {MAX_OPERANDS:,} operands. "
+                "Pass the data as columns, so that the function handles one row"
+            )
+
+    def _holds(self, operand: Real, sort: type) -> bool:
+        return (
+            type(operand) is Symbol and type(operand.pending) is sort and operand.recorder is self
+        )
+
+    def _as_term(self, operand: Real) -> Any:
+        return operand.pending if self._holds(operand, tuple) else self.node_of(operand)
+
+    def _hold_sum(self, kind: type, left: Real, right: Real) -> Symbol:
+        if self._holds(right, _Sum) and not self._holds(left, _Sum):
+            left, right = right, left
+        term = self._as_term(right)
+        if self._holds(left, _Sum) or self._holds(left, tuple):
+            self._open_dots.pop(id(left), None)
+        else:
+            left = None if type(left) in (int, float) and left == 0 else self.node_of(left)
+        total = Symbol(self, kind, None, _Sum(left, term))
+        if type(term) is tuple:
+            self._open_dots[id(total)] = total
+        return total
+
+    def _settle(self, symbol: Symbol) -> int:
+        """Put what was held back on the tape."""
+        if id(symbol) in self._open_dots:  # older dots first, to keep a matrix's rows in order
+            while (older := next(iter(self._open_dots.values()))) is not symbol:
+                self._settle(older)
+            del self._open_dots[id(symbol)]
+        terms, start = list[Any](), symbol
+        while self._holds(start, _Sum):
+            start, term = start.pending
+            terms.append(term)
+        if self._holds(start, tuple):
+            node = self._add_up(None, [start.pending, *reversed(terms)])
+        elif terms:
+            first = self.node_of(start) if type(start) is Symbol else start
+            node = self._add_up(first, terms[::-1], from_zero=start is None)  # type: ignore[arg-type]
+        else:
+            node = self.tape.add("detach", (self.node_of(symbol.pending),))
+        symbol.node, symbol.pending = node, None
+        return node
+
+    def _add_up(self, total: int | None, terms: Sequence[Any], from_zero: bool = False) -> int:
+        """Add terms to a total from left to right, with one node for each long run of one sort."""
+        for sort, group in groupby(terms, type):
+            run = list(group)
+            if len(run) >= _SHORTEST_SUM or from_zero and total is None:
+                vectors = map(self.tape.vector, zip(*run) if sort is tuple else [run])
+                start = () if total is None else (total,)
+                total = self.tape.add("dot" if sort is tuple else "sum", (*vectors, *start))
+                continue
+            for term in run:
+                node = self._apply(ops.MUL, *term) if sort is tuple else term
+                total = node if total is None else self._apply(ops.ADD, total, node)
+        assert total is not None
+        return total
+
+
+@lru_cache(maxsize=1024)
+def _vector_length(op: Op, arity: int) -> int:
+    """For an op that multiplies two vectors and adds any further operands, their length."""
+    return len(op.pairs(arity))

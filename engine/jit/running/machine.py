@@ -1,0 +1,100 @@
+"""Calling machine code: its memory, its arguments and its threads."""
+
+import ctypes
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from engine.jit.emitting.driver import JOB_SIZE, STOP, Job
+from engine.jit.passes.plan import MOST_SHARDS, Plan
+from engine.jit.passes.vectorise import LINE
+from engine.jit.recording.columns import Columns
+from engine.jit.running.threads import helpers
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.int64]
+
+_THREAD_COST = 2_000_000  # cycles. Less work than this does not pay for starting a thread
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
+
+
+class Steps(NamedTuple):
+    """What training needs besides the weights. The machine code changes `state`."""
+
+    rates: Floats
+    state: Floats
+
+
+class Machine:
+    """The code for one tape. It holds no numbers, so threads can share it."""
+
+    def __init__(self, plan: Plan, calls: list[int], engine: Any) -> None:
+        self.plan, self._engine = plan, engine  # the code lives as long as the engine
+        self._run, self._assist = (
+            _ENTRY(engine.get_function_address(x)) for x in ("run", "assist")
+        )
+        self._calls, self._table = np.array(calls, np.int64), np.array(plan.program.table, np.int32)
+        self._work_size = sum(plan.work_spaces().values())
+        sources = plan.program.inputs
+        self._literals = np.array([x if type(x) is float else 0.0 for x in sources], np.float64)
+        is_input = np.array([type(x) is int for x in sources], bool)
+        self.cells = np.empty(is_input.sum(), np.int64)  # of each input of the tape, in the weights
+        self.cells[[x for x in sources if type(x) is int]] = np.flatnonzero(is_input)
+
+    def weights(self, numbers: Floats) -> Floats:
+        """The numbers of the tape's inputs, laid out for the code."""
+        weights = aligned(len(self._literals))
+        weights[:] = self._literals
+        weights[self.cells] = numbers
+        return weights
+
+    def run(
+        self,
+        columns: Columns,
+        weights: Floats,
+        order: Rows,
+        settings: Sequence[float] | Floats,
+        threads: int | None,
+        out: Floats | None = None,
+        training: Steps | None = None,
+    ) -> tuple[int, Floats]:
+        """Take a step for each rate, or one without training. `order` has a row for each, or one.
+
+        Gives how many steps were finite, and the last one's gradient followed by its loss.
+        """
+        plan, rows, steps = self.plan, order.shape[1], len(training.rates) if training else 1
+        if len(plan.variants) > 1 and rows > 1:
+            order = np.take_along_axis(order, columns.variants[order].argsort(kind="stable"), 1)
+        shards, count = plan.shards(rows), 1
+        if shards > 1 and steps * plan.cost(rows) > _THREAD_COST:
+            count = min(threads or MOST_SHARDS, shards, 1 + helpers.allowed())
+        gradients, works = (
+            aligned(shards * plan.gradient_size),
+            [aligned(self._work_size) for _ in range(count)],
+        )
+        arrays = (
+            weights, gradients, columns.data, columns.starts, out, *(training or (None, None)),
+            np.asarray(settings, np.float64), columns.variants, np.ascontiguousarray(order),
+            self._calls, self._table,
+        )  # fmt: skip
+        stride, width = rows * (len(order) > 1), 0 if out is None else out.shape[-1]
+        job = np.zeros(JOB_SIZE, np.int64)
+        addresses = (0 if array is None else array.ctypes.data for array in arrays)
+        job[: len(Job._fields)] = *addresses, rows, stride, width, shards, steps, bool(training)
+
+        def call(entry: Any, work: Floats, keep_alive: object = (self, arrays)) -> int:
+            return int(entry(job.ctypes.data, work.ctypes.data))
+
+        jobs = [partial(call, self._assist, work) for work in works[1:]]
+        with helpers.working(jobs, lambda: job.put(STOP, 1)):
+            return call(self._run, works[0]), gradients[: plan.weights + 1]
+
+
+def aligned(size: int) -> Floats:
+    """Zeros that start on a cache line."""
+    spare = np.zeros(size + LINE)
+    start = -spare.ctypes.data // spare.itemsize % LINE
+    return spare[start : start + size]
