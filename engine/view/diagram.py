@@ -29,6 +29,7 @@ PALEST, DEEPEST = 0.14, 0.6  # the opacity of the shade behind a gradient
 
 CELL_WIDTH = 930  # pixels, as a notebook's output has
 SCREEN_SCALE = 7 / 6  # so text is 14 pixels high in a picture that has room
+BOX_MARGINS = 12  # what dot adds around a label
 FOOTNOTE_LETTERS = 120  # on a line
 MOST_CURVED = (
     2000  # dot routes an arrow column by column; past this many, straight ones save minutes
@@ -67,6 +68,9 @@ class Diagram:
         self, graph: Graph, panels: Sequence[Stretch], gradients: Gradients, focus: Node | None
     ) -> None:
         self._graph, self._panels, self._gradients, self._focus = graph, panels, gradients, focus
+        # A worksheet of a part of the graph has to give the gradients that come back into it.
+        arrows = (arrow for panel in panels for arrow in panel.arrows)
+        self._given = {arrow.source for arrow in arrows if arrow.target.kind == "exit"}
         shown = (node.held for panel in panels for box in panel.columns for node in box.nodes)
         self._largest = max(filter(isfinite, map(abs, shown)), default=0.0)
 
@@ -125,10 +129,13 @@ class Diagram:
         title = f'<font point-size="{TITLE_SIZE}"><b>{_escape(box.title)}</b></font>'
         rows = [f"<td>{title}</td>", f"<td>{_tinted(box.subtitle, FAINT)}</td>"]
         if box.nodes:
-            rows.append(f"<td>value {span([node.data for node in box.nodes])}</td>")
+            value = span([node.data for node in box.nodes])
+            rows.append(f'<td width="{box.width - BOX_MARGINS}">value {value}</td>')
         variables = [node for node in box.nodes if not node.is_constant]
-        if variables and self._gradients != "none":
-            rows.append(self._gradient_cell(variables, "grad ", box.width - 12))
+        if self._gradients == "blank" and box in self._given:
+            rows.append(f"<td>grad {self._true(variables)}</td>")
+        elif variables and self._gradients != "none":
+            rows.append(self._gradient_cell(variables, "grad ", box.width - BOX_MARGINS))
             rows += ['<td height="5"></td>'] * (self._gradients == "blank")
             if remark := self._remark(variables):
                 rows.append(f"<td>{remark}</td>")
@@ -177,10 +184,13 @@ class Diagram:
             return ""
         if statuses <= _UNFINISHED.keys():
             return _tinted(f"* {_UNFINISHED[max(statuses)]}", FAINT)
-        true = span([self._graph.gradients.get(node, 0.0) for node in nodes])
+        true = self._true(nodes)
         if "wrong" in statuses:
             return f"<b>{_tinted('wrong', WRONG)}</b><br/>{_tinted(f'should be {true}', WRONG)}"
         return _tinted(f"* chain rule: {true}" if len(nodes) == 1 else "* see below", FAINT)
+
+    def _true(self, nodes: list[Node]) -> str:
+        return span([self._graph.gradients.get(node, 0.0) for node in nodes])
 
     def _status(self, node: Node) -> str:
         if self._gradients != "held" or node.is_constant:

@@ -109,6 +109,8 @@ def picture_of(scene: Scene, blank: bool, hints: bool = True) -> Picture:
     if blank:
         root = graph.names.of(graph.root)
         footnotes.append(f"Fill in each gradient: how fast {root} changes with that value.")
+        if any(box.kind == "exit" for panel in panels for box in panel.columns):
+            footnotes.append("Start from those that are given, and count only the arrows shown.")
     if hints:
         footnotes += _hints(scene, panels)
     downwards = len(panels) == 1 and _is_better_downwards(panels[0])

@@ -70,6 +70,14 @@ def test_values_are_those_of_the_forward_pass():
     assert boxes(draw(y))["x"] == ["input", "value 2"]
 
 
+def test_a_worksheet_of_one_call_gives_the_gradient_that_comes_back_into_it():
+    x = Value(2.0)
+    with group("inner"):
+        h = x.exp().sin()
+    sheet = boxes(draw(h * 3, open="inner", blank=True))
+    assert (sheet["h"][-1], sheet["x"][-1]) == ("grad 3", "grad ")
+
+
 @pytest.mark.parametrize("label", [*AWKWARD_LABELS, "a\u3000b", "a\u200cb", "a\u200db"])
 def test_text_is_shown_as_typed(label):
     with group(label):

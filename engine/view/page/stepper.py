@@ -24,15 +24,27 @@ from engine.view.scene.options import WIDE, Scene, graph_of
 MOST_NODES, MOST_EDGES = 300_000, 1_000_000  # a browser takes too long over a larger page
 MOST_STATIC_STEPS = 40  # the fallback for a viewer that runs no scripts lists no more
 # In a notebook: the height of all but the picture, and the least and most for the picture.
-PANELS_HEIGHT, SOURCE_HEIGHT, PICTURE_HEIGHTS = 310, 90, (230, 480)
+PANELS_HEIGHT, SOURCE_HEIGHT, LOWEST_PICTURE, TALLEST_PICTURE = 350, 90, 190, 440
+QUICK_PACKING = 4  # of gzip's 9 levels; the higher ones take much longer for little gain
 # In this order, each script uses only those before it while it loads.
 SCRIPTS = ("timeline", "walk", "picture", "camera", "narration", "inspector", "code", "controls")
 
 
-class Epilogue(NamedTuple):
-    """A teacher's own last word, for the last step."""
+# What the scripts must know to draw boxes as `draw` does.
+_LOOK = {
+    "rowHeight": boxes.ROW_HEIGHT,
+    "numberWidth": boxes.TABLE_NUMBER_WIDTH,
+    "shades": [diagram.POSITIVE, diagram.NEGATIVE, diagram.NOT_FINITE],
+    "opacities": [diagram.PALEST, diagram.DEEPEST],
+}
 
-    text: str
+
+class Lesson(NamedTuple):
+    """What a teacher adds to a page."""
+
+    quiz: bool
+    title: str
+    ending: str
     table: list[list[str]]  # the first row holds the headings
 
 
@@ -42,41 +54,26 @@ class Stepper:
     `.html` is the whole page.
     """
 
-    def __init__(self, scene: Scene, quiz: bool, title: str, epilogue: Epilogue) -> None:
+    def __init__(self, scene: Scene, lesson: Lesson) -> None:
         graph = scene.graph
-        _refuse_large(len(graph.nodes), sum(len(node.operands) for node in graph.nodes))
-        self._scene, self._quiz = scene, quiz
-        self._title = title or f"Backprop through {graph.names[graph.root]}"
-        levels = list(scene.top.levels())
-        pictures = Pictures(scene, levels)
-        data = Passes(graph, levels).data() | pictures.data()
-        data["epilogue"] = epilogue._asdict()
-        if title:
-            data["levels"][0]["title"] = title
-        data["start"] = {
-            "quiz": quiz,
-            "focus": scene.focus.index if scene.focus else -1,
-            # Each call to open, as its level and its first node. `depth` may have merged the level.
-            "opened": [[pictures.level_ids.get(x, 0), x.start] for x, *_ in scene.opened],
-        }
-        data["look"] = {
-            "rowHeight": boxes.ROW_HEIGHT,
-            "numberWidth": boxes.TABLE_NUMBER_WIDTH,
-            "shades": [diagram.POSITIVE, diagram.NEGATIVE, diagram.NOT_FINITE],
-            "opacities": [diagram.PALEST, diagram.DEEPEST],
-        }
-        tallest = max(shape["height"] for shape in pictures.shapes) + 40
-        self._height = PANELS_HEIGHT + sorted([tallest, *PICTURE_HEIGHTS])[1]
-        self._height += SOURCE_HEIGHT if data["sources"] else 0
+        self._title = html.escape(lesson.title or f"Backprop through {graph.names[graph.root]}")
+        data = _data(scene, lesson)
         text = json.dumps(data, separators=(",", ":"), check_circular=False)
-        packed = gzip.compress(text.encode(), compresslevel=4, mtime=0)
+        packed = gzip.compress(text.encode(), compresslevel=QUICK_PACKING, mtime=0)
         self.html = Template(_asset("page.html")).substitute(
-            title=html.escape(self._title),
+            title=self._title,
             key=zlib.crc32(packed),
             data=base64.b64encode(packed).decode(),
             css=_asset("page.css"),
             script="\n".join(_asset(f"{name}.js") for name in SCRIPTS),
         )
+        tallest = max(shape["height"] for shape in data["shapes"])
+        self._height = min(max(tallest, LOWEST_PICTURE), TALLEST_PICTURE) + PANELS_HEIGHT
+        self._height += SOURCE_HEIGHT if data["sources"] else 0
+        # For a viewer that runs no scripts. They are made now, so that the graph need not be kept.
+        self._picture = picture_of(scene, blank=lesson.quiz, hints=False)
+        is_short = len(data["steps"]["node"]) <= MOST_STATIC_STEPS
+        self._table = steps_of(graph)._repr_html_() if is_short and not lesson.quiz else ""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page to an .html file."""
@@ -87,10 +84,12 @@ class Stepper:
     def _repr_html_(self) -> str:
         # The frame keeps keys and styles apart from the notebook's. Where a viewer strips the
         # frame, the rule that hides the still picture matches nothing, and so that shows.
+        image = base64.b64encode(self._png).decode()
         return (
-            f'<iframe class="gradwalk-stepper" title="{html.escape(self._title)}" width="100%" '
+            f'<iframe class="gradwalk-stepper" title="{self._title}" width="100%" '
             f'height="{self._height}" style="border: 0" srcdoc="{html.escape(self.html)}"></iframe>'
-            f"<div>{self._still()}</div>"
+            f'<div><img src="data:image/png;base64,{image}" alt="{self._title}">{self._table}'
+            "<p>Trust this notebook, or run the cell, to step through it.</p></div>"
             "<style>iframe.gradwalk-stepper + div { display: none }</style>"
         )
 
@@ -99,16 +98,7 @@ class Stepper:
 
     @cached_property
     def _png(self) -> bytes:
-        return picture_of(self._scene, blank=self._quiz, hints=False)._repr_png_()
-
-    def _still(self) -> str:
-        image = base64.b64encode(self._png).decode()
-        is_short = sum(len(node.operands) for node in self._scene.graph.nodes) <= MOST_STATIC_STEPS
-        table = steps_of(self._scene.graph)._repr_html_() if is_short and not self._quiz else ""
-        return (
-            f'<img src="data:image/png;base64,{image}" alt="{html.escape(self._title)}">{table}'
-            "<p>Trust this notebook, or run the cell, to step through it.</p>"
-        )
+        return self._picture._repr_png_()
 
     def __repr__(self) -> str:
         return '<Stepper: show it in a notebook, or call .save("page.html")>'
@@ -134,9 +124,23 @@ def explain(
     asks for each gradient before it shows it. A lesson can have its own `title`, and close with
     the text `ending` and a `table`, whose first row holds the headings.
     """
-    scene = Scene(graph_of(y, point), depth, open, focus, limit, wide)
-    epilogue = Epilogue(str(ending), [list(map(str, row)) for row in table])
-    return Stepper(scene, quiz, str(title), epilogue)
+    lesson = Lesson(bool(quiz), str(title), str(ending), [list(map(str, row)) for row in table])
+    graph = graph_of(y, point)
+    _refuse_large(len(graph.nodes), sum(len(node.operands) for node in graph.nodes))
+    return Stepper(Scene(graph, depth, open, focus, limit, wide), lesson)
+
+
+def _data(scene: Scene, lesson: Lesson) -> dict[str, Any]:
+    """All that the page's scripts are given."""
+    levels = list(scene.top.levels())
+    pictures = Pictures(scene, levels)
+    start = {
+        "focus": scene.focus.index if scene.focus else -1,
+        # Each call to open, as its level and its first node. `depth` may have merged the level.
+        "opened": [[pictures.level_ids.get(call, 0), call.start] for call, *_ in scene.opened],
+    }
+    settings = {"lesson": lesson._asdict(), "start": start, "look": _LOOK}
+    return Passes(scene.graph, levels).data() | pictures.data() | settings
 
 
 def _refuse_large(nodes: int, edges: int) -> None:

@@ -89,7 +89,7 @@ class Term(StandIn):
         if written and len(written.text) > LONGEST_FORMULA:
             written = None
         try:
-            result = op.evaluate([getattr(operand, "number", operand) for operand in operands])
+            result = op.evaluate([x.number if isinstance(x, Term) else x for x in operands])
         except UNDEFINED:  # 0.5/0 has no value, and is the very formula that a reader should see
             result = nan
         return Term(result, written, self.rule)

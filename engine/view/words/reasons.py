@@ -6,7 +6,6 @@ from math import isclose, isfinite
 
 from engine import ops
 from engine.graph import Graph, Node
-from engine.op import UNDEFINED
 from engine.support.replay import Edge
 
 # The slots are those of the equation, and `root`. Text between stars is a heading.
@@ -46,7 +45,7 @@ class Reasons:
         """Move on to the next node."""
         assert node.op is not None
         trusted = ops.OPS.get(node.op.name) is node.op and not rule_branches
-        self._is_smooth = trusted or _moves_by_its_slopes(node)
+        self._is_smooth = not node.doubt and (trusted or _moves_by_its_slopes(node))
         if not self._is_smooth or node in self._before_corner:
             self._before_corner.update(x for x in node.operands if isinstance(x, Node))
 
@@ -84,7 +83,7 @@ def _moves_by_its_slopes(node: Node) -> bool:
             nudged = [*node.inputs[:index], here + nudge, *node.inputs[index + 1 :]]
             try:
                 moved = node.op.evaluate(nudged) - node.data
-            except (*UNDEFINED, TypeError):
+            except Exception:  # the nudge has left the domain, which a user's op may say in any way
                 return False
             expected = (slope or 0.0) * nudge
             if not isclose(moved, expected, rel_tol=NUDGE_TOLERANCE, abs_tol=10 * rounding):
