@@ -135,11 +135,13 @@ def _data(scene: Scene, lesson: Lesson) -> dict[str, Any]:
     levels = list(scene.top.levels())
     pictures = Pictures(scene, levels)
     start = {
+        "quiz": lesson.quiz,
         "focus": scene.focus.index if scene.focus else -1,
         # Each call to open, as its level and its first node. `depth` may have merged the level.
         "opened": [[pictures.level_ids.get(call, 0), call.start] for call, *_ in scene.opened],
     }
-    settings = {"lesson": lesson._asdict(), "start": start, "look": _LOOK}
+    epilogue = {"text": lesson.ending, "table": lesson.table}
+    settings = {"title": lesson.title, "epilogue": epilogue, "start": start, "look": _LOOK}
     return Passes(scene.graph, levels).data() | pictures.data() | settings
 
 

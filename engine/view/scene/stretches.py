@@ -18,6 +18,7 @@ from engine.view.scene.outline import Level
 COLUMN_GAP, ROW_GAP = 36, 12
 MOST_BUNDLES = 4  # that go into one call; more are merged
 SHORTEST_SHARE = 0.6  # a stretch may be cut this much shorter than fits, to cut fewer arrows
+MOST_REMEMBERED = 200  # parts, so that a long level never has all its boxes in memory
 _SUBSCRIPTS = re.compile(r"(\[[-\d, ]+\])+$")
 
 Columns = dict[Box | str, int]  # counted from the right; a string is the title of a bundle
@@ -96,8 +97,9 @@ class Stretches:
         """The whole level, newest stretch first."""
         yield (stretch := self.ending_at(len(self._level.parts)))
         while stretch.start:
-            self._parts.clear()  # so that a long level never has all its boxes in memory
-            self._sources.clear()
+            if len(self._parts) > MOST_REMEMBERED:
+                self._parts.clear()
+                self._sources.clear()
             yield (stretch := self.ending_at(stretch.start))
 
     def ending_at(self, stop: int) -> Stretch:
@@ -193,12 +195,15 @@ class Stretches:
         names = self._level.graph.names
         module, is_shared = names.of_call(call), " #" in self._level.title(call)
         bundles: defaultdict[str, list[Node]] = defaultdict(list)
-        for node in call.inputs:
-            if node.is_leaf and call.owner is not None and names[node].startswith(f"{module}."):
+        for holder, nodes in self._by_list(call.inputs).items():
+            if call.owner is not None and holder.startswith(f"{module}."):
                 if is_shared:
-                    bundles[module].append(node)
-            elif not node.is_constant:
-                bundles[self._family(node)].append(node)
+                    bundles[module] += nodes
+            elif holder and self._family(nodes[0]) == self._family(nodes[-1]):
+                bundles[self._family(nodes[0])] += nodes  # which spares naming each weight
+            else:
+                for node in nodes:
+                    bundles[self._family(node)].append(node)
         for are_leaves in (True, False):
             alike = [title for title, nodes in bundles.items() if nodes[0].is_leaf == are_leaves]
             if len(bundles) > MOST_BUNDLES and len(alike) > 1:
@@ -210,6 +215,17 @@ class Stretches:
             self._need(self._source(nodes[0]) if len(nodes) == 1 else title, nodes)
             for title, nodes in bundles.items()
         ]
+
+    def _by_list(self, nodes: list[Node]) -> dict[str, list[Node]]:
+        """Leaves by the list that holds them, or else by name. Computed nodes come under ""."""
+        names, found = self._level.graph.names, defaultdict(list)
+        for node in nodes:
+            if node.is_leaf:
+                name = names[node]
+                found[name.rpartition("[")[0] or name].append(node)
+            elif node.op:
+                found[""].append(node)
+        return found
 
     def _family(self, node: Node) -> str:
         """The title of the bundle that a value joins: the call that made it, or its list."""

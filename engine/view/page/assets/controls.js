@@ -231,9 +231,9 @@ function start() {
   const wrong = notes.find((note) => note.kind === "wrong");
   if (data.start.focus >= 0) goToNode(data.start.focus);
   else if (openers.length) openers[0]();
-  else if (wrong && !data.lesson.quiz) goToNote(wrong);
+  else if (wrong && !data.start.quiz) goToNote(wrong);
   else show();
-  if (data.lesson.quiz) toggleQuiz();
+  if (data.start.quiz) toggleQuiz();
 }
 
 start();

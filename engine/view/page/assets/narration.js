@@ -36,7 +36,7 @@ function wordsOfCall(call) {
 function words() {
   const root = data.localNames[ROOT] || names[ROOT];
   if (state.time === 0) return [[clause(data.opening)], ["The forward pass starts from the inputs. Each op will remember what it was given."]];
-  if (state.time === END) return [data.ending[0].map((result) => clause(`${result}    `)), [data.lesson.ending || data.ending[1]]];
+  if (state.time === END) return [data.ending[0].map((result) => clause(`${result}    `)), [data.epilogue.text || data.ending[1]]];
   if (state.time === SEED) {
     const why = `The backward pass asks of every node: if it grows a little, how much does ${root} grow? For ${root} itself the answer is 1. All other gradients start at 0.`;
     return [[clause(tinted("upstream", `${root}.grad`), ` = ∂${root}/∂${root} = 1`)], [why]];
@@ -90,7 +90,7 @@ function showQuestion() {
 
 /** The teacher's table takes the picture's place at the last step. */
 function showEpilogue() {
-  const { table } = data.lesson;
+  const { table } = data.epilogue;
   byId("epilogue").hidden = state.time !== END || !table.length;
   if (byId("epilogue").hidden) return;
   const rows = table.map((row, place) => element("tr", "", ...row.map((text) => element(place ? "td" : "th", "", text))));

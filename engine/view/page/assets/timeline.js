@@ -110,7 +110,7 @@ function span(texts) {
 const isCall = (part) => typeof part === "object";
 const resolve = (part) => (isCall(part) ? levels[part.level] : part);
 const TOP = levels[0];
-TOP.title = data.lesson.title || TOP.title;
+TOP.title = data.title || TOP.title;
 levels.forEach((level, id) => {
   level.id = id;
   level.parts = level.parts.map(resolve);
