@@ -13,7 +13,7 @@ _IN_ASCII = {"∂": "d", "×": "*", "→": "->", "…": "..."}
 
 # The widths of Arial's letters as shares of the font size, rounded up in four classes.
 _WIDTHS = dict.fromkeys("fijlrtI.,:;!'|[]()/- ", 0.33) | dict.fromkeys("mwMW@%…→", 1.0)
-_CAPITAL, _USUAL, _CHINESE = 0.75, 0.6, 1.15
+_CAPITAL, _USUAL, _CHINESE = 0.72, 0.57, 1.15
 
 
 def numeral(x: float) -> Phrase:
@@ -52,7 +52,7 @@ def for_stdout(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def width_of(text: str) -> float:
-    """About how wide the text is in a font of size 1, in bold or not. It errs on the wide side."""
+    """About how wide the text is in a font of size 1, in bold or not."""
     return sum(map(_letter_width, text))
 
 
