@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -29,7 +30,9 @@ def files_in(folder):
 
 
 def run(folder, *words):
-    return subprocess.check_output(words, cwd=folder, encoding="utf-8")
+    # PYTHONPATH would let the clone stand in for what was installed.
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return subprocess.check_output(words, cwd=folder, env=environment, encoding="utf-8")
 
 
 def test_the_core_works_without_its_tools(tmp_path):
