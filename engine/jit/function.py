@@ -85,17 +85,17 @@ class Jitted:
         return Recorded(self.function, columns, self._machines, self.threads, *which)
 
     def _record_following(self, columns: Columns) -> Recorded:
-        """Record with every older leaf watched. Some show only once the function has used them."""
-        watched, started = {x for x in Snapshot(self.function).values if x.is_leaf}, next_serial()
+        """Record with every older leaf free to move. Some show only once the function has used them."""
+        moving, started = {x for x in Snapshot(self.function).values if x.is_leaf}, next_serial()
         while True:
-            recorded = self._record(columns, watched)
+            recorded = self._record(columns, moving)
             fresh = [value for value in recorded.read if value.serial > started]
             found = {
                 x for x in (*recorded.read, *nodes(*fresh)) if x.is_leaf and x.serial < started
             }
-            if found <= watched:
+            if found <= moving:
                 return recorded
-            watched |= found
+            moving |= found
 
 
 def _with_rows(columns: Sequence[Any]) -> Columns:

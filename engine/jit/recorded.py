@@ -6,6 +6,7 @@ blame are alone, and eager code runs them: it raises its usual error, or supplie
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from math import isfinite, nan
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from engine import backprop, ops
 from engine.jit.emitting.driver import Update
 from engine.jit.pipeline import Options, compile_tape
 from engine.jit.recording.columns import Columns
-from engine.jit.recording.record import numbers_in, record
+from engine.jit.recording.record import record
 from engine.jit.running import llvm
 from engine.jit.running.machine import Floats, Machine, Rows
 from engine.jit.standins import JitError
 from engine.op import UNDEFINED, Op, Real
 from engine.support.groups import group
+from engine.support.numbers import as_number
 from engine.value import Node, Value
 
 _MACHINES_KEPT = 8
@@ -37,11 +39,12 @@ class Recorded:
         columns: Columns,
         machines: Machines,
         threads: int | None,
-        watched: Collection[Value] = (),
+        moving: Collection[Value] = (),
         parameters: Sequence[Value] | None = None,
     ) -> None:
         self.function, self.columns, self.threads = function, columns, threads
-        self.tape, inputs, self.returned = record(function, columns, watched)
+        recorder = record(function, columns, moving)
+        self.tape, inputs, self.returned = recorder.tape, recorder.inputs, recorder.returned
         places = {x: place for place, x in enumerate(inputs) if type(x) is not float}
         self.read: list[Any] = list(places)
         for parameter in parameters or ():  # weight decay moves even one that is not used
@@ -79,7 +82,10 @@ class Recorded:
     def numbers(self) -> Floats:
         """What the tape's inputs hold now."""
         numbers = self._numbers.copy()
-        numbers[self._all_places] = numbers_in(self._all_values)
+        held = list(map(attrgetter("data"), self._all_values))
+        numbers[self._all_places] = (
+            held if set(map(type, held)) <= {float} else list(map(as_number, held))
+        )
         return numbers
 
     def map(self) -> Floats | list[Floats]:

@@ -28,7 +28,7 @@ _FIRST_TRY = 256  # steps in the first burst of a run that may converge at any m
 
 
 class Trainer:
-    """See `engine.loop.Trainer`. `record(columns, watched, parameters)` records `function`."""
+    """See `engine.loop.Trainer`. `record(columns, moving, parameters)` records `function`."""
 
     def __init__(
         self, function: Callable[..., Real], record: Callable[..., Recorded], run: Run

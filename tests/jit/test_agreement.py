@@ -104,6 +104,7 @@ clip = Op("clip", lambda x: engine.minimum(x, 1), lambda out, x: (where(x < 1, 1
         lambda w, x: (2 * take(np.array([w, w[::-1], w]), abs(x)) + np.array(w)).sum(),
         lambda w, x: take({2: w[0], 0: w[1], 1: 5.0}, abs(x)) * w[2],
         lambda w, x: np.var([w[0] * x, w[1], w[2]]),
+        lambda w, x: where(x > 0, np.array(w), 0).sum() + engine.maximum(w[1], np.ones(2) * x)[0],
         lambda w, x: w[0],
         lambda w, x: w[0] * w[0] + w[1] * w[2] + w[2] + 1,
     ],

@@ -72,6 +72,7 @@ def test_what_changes_behind_the_recording_is_refused():
 
     for function, message in [
         (overwrites, "changes the .data"),
+        (lambda x: setattr(w, "data", 2.0), "changes the .data"),
         (catches, "engine.exp"),
         (lambda x: w * optimizer.steps, "optimiser's .steps"),
     ]:

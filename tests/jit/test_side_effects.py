@@ -112,3 +112,18 @@ def test_another_thread_gets_numbers():
         thread.join()
     assert set(seen) == {(expected, 0.0)}
     assert {type(p) for twin in twins for p in twin.parameters()} == {Value}
+
+
+def test_training_in_another_thread_is_not_undone():
+    w = Value(1.0)
+
+    def step():
+        w.data += 1
+
+    def function(x):
+        thread = threading.Thread(target=step)
+        thread.start()
+        thread.join()
+        return w * x
+
+    assert (jit(function).map([2]).tolist(), w.data) == ([6], 3)

@@ -80,7 +80,8 @@ class _Builder:
                 if nodes[column[0]][0] != "vector":
                     others.append(np.array(column))
                 elif self.space[column[0]] < STEP:
-                    matrices.append(np.array([nodes[row][1] for row in dict.fromkeys(column)]))
+                    rows = np.array([nodes[row][1] for row in dict.fromkeys(column)])
+                    matrices.append(rows if nodes[group[0]][0] in ("dot", "take") else rows.T)
         matrices.sort(key=lambda matrix: len(matrix) % LINE != 0)  # these keep the alignment
         uses = [matrix.T.ravel() for matrix in matrices] + others + [np.arange(len(nodes))]
         used = self.home[np.concatenate(uses)]

@@ -54,7 +54,7 @@ def trace_update(optimizer: Optimizer) -> tuple[Formula, list[float]] | None:
         try:
             # Whatever goes wrong, the step in Python will do the right thing, or say what is wrong.
             with suppress(Exception):
-                with watching(optimizer.params, lambda _: UNREADABLE), refusals_stand():
+                with watching(optimizer.params), refusals_stand():
                     first, second = (trace(update, _BEFORE_THE_STATE + width) for _ in range(2))
                 is_pure = first == second and not (before.changed() or before.drew_random_numbers())
                 if is_pure and len(first.results) == 1 + width:
@@ -91,7 +91,7 @@ class Rates:
         with between_steps(optimizer):
             weights = Snapshot(run.schedule).values.intersection(optimizer.params)
             before = Snapshot([self._loss, optimizer], [optimizer.params], optimizer.params)
-            with suppress(JitError), watching(weights, lambda _: UNREADABLE), refusals_stand():
+            with suppress(JitError), watching(weights), refusals_stand():
                 rates = run.rates(steps)
                 if not before.changed():
                     self.one_at_a_time = len(rates) < steps

@@ -4,7 +4,7 @@ Products and sums are held back until their result is used. By then it is known 
 part of `sum(w * x for ...)`, which goes on the tape as one dot product.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from engine.jit.recording.snapshot import same
 from engine.jit.recording.symbols import TRUTHS, Symbol, kind_of
 from engine.jit.standins import Unreadable, refuse
 from engine.op import Op, Real
-from engine.support.numbers import as_number
+from engine.support.numbers import as_number, is_array, map_over_arrays
 from engine.value import Value
 
 MAX_OPS, MAX_OPERANDS = 2_000_000, 20_000_000  # for one row, so that an endless loop is stopped
@@ -37,12 +37,13 @@ class _Sum(NamedTuple):
 
 
 class Recorder:
-    """`watched` are the Values whose `.data` is a stand-in, though they are inputs."""
+    """A Value whose serial is above `started` was made by the function itself."""
 
-    def __init__(self, watched: Collection[Value]) -> None:
+    def __init__(self, started: int) -> None:
         self.tape, self.is_open = Tape(), True
-        self.inputs: list[Value | float] = []  # what is the same for every row
-        self._watched = watched
+        self.inputs: list[Any] = []  # Values and floats that are the same for every row
+        self.returned: set[type] = set()  # Value, float or list, for the rows of any shape
+        self._started = started
         self._input_nodes: dict[Value | str, int] = {}
         self._numbers_read: dict[Value, Real] = {}
         self._user_rules: dict[tuple[Op, int], Rule] = {}
@@ -56,12 +57,21 @@ class Recorder:
     def column(self, place: tuple[int, int], kind: type) -> Symbol:
         return Symbol(self, kind, self.tape.add("column", (), place))
 
-    def end_variant(self, widths: tuple[int, ...], results: Sequence[Real]) -> None:
-        nodes = tuple(map(self.node_of, results))
+    def end_variant(self, widths: tuple[int, ...], result: Real) -> None:
+        is_list = issubclass(type(result), CONTAINERS)
+        self.returned.add(list if is_list else Value if isinstance(result, Value) else float)
+        nodes = tuple(map(self.node_of, result if is_list else [result]))
         self.tape.variants.append(Variant(widths, nodes, tuple(self._checked)))
         self._checked, self._open_dots, self._ops, self._operands = {}, {}, 0, 0
         if not all(same(value.data, data) for value, data in self._numbers_read.items()):
             refuse("the function changes the .data of a Value that it has used. Make a new Value")
+
+    def summary(self) -> object:
+        """Equal for two recordings that compute alike."""
+        own = self._numbers_read
+        return self.tape.key(), [
+            own.get(x, id(x)) if isinstance(x, Value) else x for x in self.inputs
+        ]
 
     def node_of(self, operand: Real) -> int:
         if type(operand) is Symbol:
@@ -81,7 +91,7 @@ class Recorder:
         return self._add_input(number.hex(), number) if node is None else node
 
     def _first_use(self, value: Value) -> int:
-        if value not in self._watched:
+        if value.serial > self._started:
             data: Any = value.data
             if type(data) is Symbol:  # as in Value(x)
                 if data.kind is Value:
@@ -95,7 +105,7 @@ class Recorder:
         self.inputs.append(source)
         return node
 
-    def record(self, op: Op | str, operands: Sequence[Real]) -> Symbol:
+    def record(self, op: Op | str, operands: Sequence[Real]) -> Real:
         self._count(len(operands))
         kind = kind_of(operands)
         if op is ops.MUL:
@@ -105,6 +115,8 @@ class Recorder:
                 refuse("NumPy does not count comparisons with + or -. Write 1 * (a > b) for each")
             if op is ops.ADD:
                 return self._hold_sum(kind, *operands)
+        if len(operands) <= 3 and any(map(is_array, operands)):  # as in where(x > 0, array, 0)
+            return map_over_arrays(op, operands)
         if isinstance(op, str):
             kind = np.bool_ if any(isinstance(x, np.generic) for x in operands) else bool
         return Symbol(self, kind, self._add_op(op, operands))

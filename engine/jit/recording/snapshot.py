@@ -48,14 +48,15 @@ def same(x: object, y: object) -> bool:
 class Snapshot:
     """Follows variables, attributes and containers from `root`, but stays out of libraries.
 
-    The objects in `skipped` are not entered. The Values in `moving` are free to change.
+    The objects in `skipped` are not entered. The numbers in Values are saved only if `moving` is
+    given, and it names those that are free to change.
     """
 
     def __init__(
-        self, root: object, skipped: Iterable[object] = (), moving: Collection[Value] = ()
+        self, root: object, skipped: Iterable[object] = (), moving: Collection[Value] | None = None
     ) -> None:
         self.values: set[Value] = set()
-        self.has_stand_in = False
+        self._has_stand_in = False
         self._places: list[Place] = []
         self._arrays: list[tuple[Any, Any]] = []
         self._generators: list[Any] = [random, np.random]
@@ -70,13 +71,12 @@ class Snapshot:
                 fresh = {id(x): x for x in parts if type(x) not in _PLAIN and id(x) not in seen}
                 seen.update(fresh)
                 reached += fresh.values()
-        still = list(self.values.difference(moving))
-        numbers = self._add(
-            lambda: list(map(attrgetter("data"), still)),
-            lambda saved: list(map(setattr, still, repeat("data"), saved)),
-        )
-        self._numbers = self._places[-1]
-        self.has_stand_in |= any(issubclass(kind, StandIn) for kind in set(map(type, numbers)))
+        if moving is not None:
+            still = list(self.values.difference(moving))
+            self._add(
+                lambda: list(map(attrgetter("data"), still)),
+                lambda saved: list(map(setattr, still, repeat("data"), saved)),
+            )
         self._states = list(map(_state_of, self._generators))
 
     def changed(self) -> bool:
@@ -84,8 +84,8 @@ class Snapshot:
         arrays_differ = any(array.tobytes() != copy.tobytes() for array, copy in self._arrays)
         return arrays_differ or any(place.changed() for place in self._places)
 
-    def changed_a_value(self) -> bool:
-        return self._numbers.changed()
+    def has_stand_in(self) -> bool:
+        return self._has_stand_in or any(isinstance(x.data, StandIn) for x in self.values)
 
     def drew_random_numbers(self) -> bool:
         return list(map(_state_of, self._generators)) != self._states
@@ -106,7 +106,7 @@ class Snapshot:
             self.restore()
             raise
         for place in filter(Place.changed, self._places):
-            if place.is_attributes or Snapshot(place.read(), place.saved).has_stand_in:
+            if place.is_attributes or Snapshot(place.read(), place.saved).has_stand_in():
                 place.write(place.saved)
 
     def _add(self, read: Any, write: Any, is_attributes: bool = False) -> list[Any]:
@@ -117,7 +117,7 @@ class Snapshot:
         """Save what can change in one object, and give the objects that it holds."""
         kind = type(thing)  # not isinstance, which a stand-in answers as the number would
         if issubclass(kind, StandIn):
-            self.has_stand_in = True
+            self._has_stand_in = True
         elif issubclass(kind, Value):
             self.values.add(thing)
         elif issubclass(kind, (random.Random, np.random.Generator, np.random.RandomState)):
@@ -189,7 +189,13 @@ class Snapshot:
         for module in filter(inspect.ismodule, found):
             if not self._is_library(module):
                 found = found + self._variables(_as_attributes(vars(module)), names)
-        return [*found, function.__defaults__, function.__kwdefaults__, function.__closure__]
+        return [
+            *found,
+            function.__defaults__,
+            function.__kwdefaults__,
+            function.__closure__,
+            vars(function),
+        ]
 
     def _is_library(self, code: Any) -> bool:
         package = _package(code)

@@ -7,38 +7,40 @@ a subclass for a moment, in which `.data` is a property that asks who is reading
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from functools import cache
 from itertools import repeat
 from typing import Any
 
 from engine import ops
+from engine.jit.recording.snapshot import same
 from engine.jit.standins import UNREADABLE, refuse
 from engine.op import Op, Real
-from engine.support.standin import operator
+from engine.support.standin import StandIn, operator
 from engine.value import Value
 
 Reader = Callable[[Value], Real]  # gives the stand-in for a Value's number
 
 
 class _ThisThread(threading.local):
-    reader: Reader | None = None
+    reader: Any = None
+    hidden: Set[Value] = frozenset()
 
 
 _thread = _ThisThread()
 _one_at_a_time = threading.RLock()
 
 
-def _guarded(name: str, read: Callable[[Reader, Value], Real]) -> property:
+def _guarded(name: str, stand_in: Reader) -> property:
     slot = getattr(Value, name)
 
     def get(value: Value) -> Real:
-        return read(_thread.reader, value) if _thread.reader else slot.__get__(value)
+        return stand_in(value) if value in _thread.hidden else slot.__get__(value)
 
     def put(value: Value, number: Real) -> None:
-        if _thread.reader:
-            refuse("the function changes a parameter. Leave that to the optimiser")
+        if _thread.reader and not same(number, slot.__get__(value)):
+            refuse(f"the function changes the .{name} of a Value. Leave that to the optimiser")
         slot.__set__(value, number)
 
     return property(get, put)
@@ -48,20 +50,22 @@ def _guarded(name: str, read: Callable[[Reader, Value], Real]) -> property:
 def _watched(kind: Any) -> Any:
     class Watched(kind):  # type: ignore[misc]
         __slots__ = ()
-        data = _guarded("data", lambda reader, value: reader(value))
-        grad = _guarded("grad", lambda reader, value: UNREADABLE)
+        data = _guarded("data", lambda value: _thread.reader(value))
+        grad = _guarded("grad", lambda value: UNREADABLE)
 
-        # These two only save time: the core would find the stand-in in `.data` by itself.
+        # These two only save time: the core would find the stand-ins by itself.
         if kind is Value:
             __mul__ = operator(ops.MUL)
 
         def record(self, op: Op, operands: Sequence[Real]) -> Real:
-            reader = _thread.reader
-            return reader(self).record(op, operands) if reader else super().record(op, operands)
+            if self in _thread.hidden:
+                return _thread.reader(self).record(op, operands)
+            partner = operands[len(operands) // 2]  # in a neuron, this weight's input
+            return (partner if isinstance(partner, StandIn) else super()).record(op, operands)
 
         def __reduce__(self) -> Any:
             if _thread.reader:
-                refuse("a parameter cannot be copied inside the function. Use it, or detach() it")
+                refuse("a Value cannot be copied inside the function. Use it, or detach() it")
             with _one_at_a_time:  # wait until it is a plain Value again
                 return kind.__reduce__(self)
 
@@ -69,20 +73,23 @@ def _watched(kind: Any) -> Any:
 
 
 @contextmanager
-def watching(values: Iterable[Value], reader: Reader) -> Iterator[None]:
-    """Inside, this thread gets `reader(value)` for the `.data` of each of these leaves."""
-    values = list(values)
-    if not values:
-        yield
-        return
+def watching(
+    hidden: Iterable[Value], reader: Reader = lambda _: UNREADABLE, others: Iterable[Value] = ()
+) -> Iterator[None]:
+    """Inside, this thread gets `reader(value)` for the `.data` of each `hidden` Value.
+
+    It can read the `others` as usual, but can change none of them.
+    """
+    hidden = set(hidden)
+    values, outer = list(hidden.union(others)), (_thread.reader, _thread.hidden)
     with _one_at_a_time:
-        kinds, outer = list(map(type, values)), _thread.reader
+        kinds = list(map(type, values))
         try:
-            _thread.reader = reader
+            _thread.reader, _thread.hidden = reader, hidden
             _set_classes(values, list(map(_watched, kinds)))
             yield
         finally:
-            _thread.reader = outer
+            _thread.reader, _thread.hidden = outer
             _set_classes(values, kinds)
 
 
