@@ -11,11 +11,12 @@ from math import isfinite
 from typing import Any, Literal, NamedTuple, TypeGuard, TypeVar
 from weakref import WeakKeyDictionary
 
-from engine.graph.auditing.numbers import number
+from engine.graph.auditing.numbers import close, number
+from engine.graph.foreign import ForeignOp, op_named
 from engine.graph.model import Node
 from engine.graph.naming import printable
 from engine.graph.reading import Graph
-from engine.op import Op
+from engine.op import UNDEFINED, Op
 from engine.support.notation import ATOM
 
 SATURATED = 0.05  # a unit is saturated below this share of its steepest slope
@@ -145,6 +146,7 @@ class _Examination:
         if node.doubt:
             yield self._in_doubt(node.op)
             return
+        yield from self._not_as_named(node.op)
         if None in node.partials() and is_gate(node.op):
             yield from islice(self._closed(node.op), 1)
         if is_saturated(node):
@@ -190,6 +192,17 @@ class _Examination:
             text += " and changes no .grad."
         return Symptom("not finite", self.node, "Not finite", text, operand)
 
+    def _not_as_named(self, op: Op) -> Iterator[Symptom]:
+        """Another engine's op that has the name of one of ours, and computes something else."""
+        ours = op_named(op.name) if isinstance(op, ForeignOp) else None
+        usual = _value(ours, self.node.inputs) if ours else None
+        if ours and usual is not None and not close(usual, self.node.data):
+            text = (
+                f"{self._name(self.node)} is {number(self.node.data)}, but {ours.show(self.node.inputs)} "
+                f"is {number(usual)}. The slope shown is that of what your method computes."
+            )
+            yield Symptom("unknown op", self.node, "Unexpected value", text)
+
     def _in_doubt(self, op: Op) -> Symptom:
         node = self.node
         if node.doubt == "changed":
@@ -227,6 +240,13 @@ def _steepest(op: Op | None) -> float | None:
         return None  # it is not flattening, but only happens to be gentle there, as tan is
     steepest = max(abs(slope or 0.0) for x in NEAR for slope in _slopes(op, (x,)) or [0.0])
     return steepest if max(sizes) < SATURATED * steepest else None
+
+
+def _value(op: Op, inputs: tuple[float, ...]) -> float | None:
+    try:
+        return op.evaluate(inputs)
+    except (TypeError, *UNDEFINED):
+        return None
 
 
 def _slopes(op: Op | None, inputs: tuple[float, ...]) -> Sequence[float | None]:

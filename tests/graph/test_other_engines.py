@@ -280,6 +280,49 @@ def test_an_op_that_takes_a_plain_number_as_it_is():
     assert read(Number(3.0) * 3).root.operands[1] == 3.0
 
 
+@pytest.mark.parametrize(
+    "old, new, first_wrong",
+    [
+        ("(self, other), '*')", "(self,), '*')", "b"),  # an operand is left out
+        (", (self,), 'tanh')", ")", "b"),  # all of them are
+        ("squashed._backward = step", "pass", "n"),
+        ("squashed._backward = step", "self._backward = step", "n"),
+    ],
+)
+def test_slips_in_wiring_a_node(old, new, first_wrong):
+    Value = quirky.load("lecture", (old, new)).Value
+    a, b = Value(0.5), Value(0.2)
+    n = b + 1
+    y = a * n.tanh() if "tanh" in old or "squashed" in old else a * n
+    y.backward()
+    graph = read(y)
+    assert first_wrong in [graph.names[node] for node in graph.audit.wrong]
+
+
+def test_a_method_that_computes_the_wrong_value_is_pointed_out():
+    Value = quirky.load("lecture", ("math.exp(2 * self.data)", "math.exp(self.data)")).Value
+    graph = run(lambda x: x.tanh(), Value(1.0))
+    found = list(symptoms(graph))
+    assert [symptom.heading for symptom in found] == ["Unexpected value", "Wrong"]
+    assert "is 0.4621, but tanh(1) is 0.7616" in found[0].text
+
+
+def test_a_lone_leaf_is_read_but_an_engine_that_only_links_forwards_is_refused():
+    class Forward:
+        def __init__(self, value):
+            self.value, self.grad, self.children = value, None, []
+
+        def __add__(self, other):
+            total = Forward(self.value + other.value)
+            self.children.append((1.0, total))
+            other.children.append((1.0, total))
+            return total
+
+    with pytest.raises(Unreadable, match="operands"):
+        read(Forward(1.0) + Forward(2.0))
+    assert len(read(quirky.load("subclasses").leaf(1.0)).nodes) == 1
+
+
 def test_an_engine_that_keeps_gradients_only_in_its_leaves():
     edit = ("        node.adjoint = total", "        node.adjoint += 0 if node.deps else total")
     theirs = quirky.load("functions", edit)

@@ -2,7 +2,6 @@
 
 import re
 from contextlib import redirect_stdout
-from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from numbers import Real
@@ -35,18 +34,19 @@ class Method(NamedTuple):
     arguments: list[Any] | None
 
 
-@dataclass
 class Clues:
-    """The clues that one computed node gives."""
+    """The clues that one node gives."""
 
-    value: Any
-    layout: Layout
-    links: Links
-
-    @cached_property
-    def values(self) -> list[Any]:
-        """The operands that are Values."""
-        return [x for x in self.links.operands if not isinstance(x, Real)]
+    def __init__(self, value: Any, layout: Layout) -> None:
+        self.value, self.layout = value, layout
+        self.links = layout.read_links(value)
+        self.values = [x for x in self.links.operands if not isinstance(x, Real)]
+        self._definer = self._method_of_closures()
+        # It is an easy slip to leave an operand out of the list. The closure still has it.
+        arguments = self._definer.arguments if self._definer else None
+        used = [x for x in arguments or () if not isinstance(x, Real)]
+        if set(map(id, used)) > set(map(id, self.values)):
+            self.links, self.values = Links(used, True), used
 
     @cached_property
     def method(self) -> Method | None:
@@ -57,18 +57,7 @@ class Clues:
             arguments = self._as_arguments([by_id.get(key, number) for key, number in seen])
             if arguments and (function := self.function_named(code.co_name, code)):
                 return Method(code.co_name, function, arguments)
-        closures = functions(self.value)
-        for closure in closures:
-            outer, is_nested, _ = closure.__qualname__.rpartition(".<locals>.")
-            name = outer.rpartition(".")[2]
-            if is_nested and name != "__init__":
-                function = self.function_named(name) or closure.__globals__.get(name)
-                if type(function) is not FunctionType:
-                    return Method(name, None, None)
-                cells = {k: x for f in closures for k, x in closed_over(f).items()}
-                parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
-                return Method(name, function, self._as_arguments(list(map(cells.get, parameters))))
-        return None
+        return self._definer
 
     @cached_property
     def names(self) -> list[str]:
@@ -119,7 +108,7 @@ class Clues:
 
     def function_named(self, name: str, code: CodeType | None = None) -> FunctionType | None:
         """The engine's method of this name, or the function of this name beside its class."""
-        kind = type(self.values[0])
+        kind = type(self.values[0] if self.values else self.value)
         for function in (getattr(kind, name, None), home_of(kind).get(name)):
             if type(function) is FunctionType and code in (None, function.__code__):
                 return function
@@ -131,15 +120,30 @@ class Clues:
         found = [x for name, x in named if _OP_ATTRIBUTE.search(name)]
         return [x for x in found if not isinstance(x, COLLECTIONS) and not self.layout.fits(x)]
 
+    def _method_of_closures(self) -> Method | None:
+        """A closure's full name, such as `Value.tanh.<locals>._backward`, gives its method away."""
+        closures = functions(self.value)
+        for closure in closures:
+            outer, is_nested, _ = closure.__qualname__.rpartition(".<locals>.")
+            name = outer.rpartition(".")[2]
+            if not is_nested or name == "__init__":
+                continue
+            cells = {key: x for f in closures for key, x in closed_over(f).items()}
+            function = self.function_named(name) or closure.__globals__.get(name)
+            if type(function) is not FunctionType:
+                return Method(name, None, None)
+            parameters = function.__code__.co_varnames[: function.__code__.co_argcount]
+            given = list(map(cells.get, parameters))
+            if any(x is self.value for x in given):  # a slip has put a result's rule on its operand
+                return None
+            return Method(name, function, self._as_arguments(given))
+        return None
+
     def _as_arguments(self, given: list[Any]) -> list[Any] | None:
-        """The Values and numbers among a method's arguments, if the Values are the operands."""
+        """The Values and numbers among a method's arguments, if all the operands are there."""
         arguments = [x for x in given if isinstance(x, Real) or self.layout.fits(x)]
-        values = {id(x) for x in arguments if not isinstance(x, Real)}
-        return (
-            arguments
-            if values == set(map(id, self.values)) and self.can_be_arguments(arguments)
-            else None
-        )
+        has_all = set(map(id, arguments)) >= set(map(id, self.values))
+        return arguments if has_all and self.can_be_arguments(arguments) else None
 
 
 def label_of(value: Any) -> str | None:

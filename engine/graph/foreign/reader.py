@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.graph.foreign.clues import Clues, label_of
 from engine.graph.foreign.identify import Identifier, Reading, numbers_of
-from engine.graph.foreign.layout import Layout, Unreadable, layout_of, listed_attributes
+from engine.graph.foreign.layout import Layout, Unreadable, layout_of, leaf_maker, listed_attributes
 from engine.graph.foreign.vocabulary import op_named
 from engine.graph.foreign.watch import sighting_of
 from engine.graph.model import Node
@@ -56,23 +56,26 @@ def _gather_clues(result: Any, layout: Layout) -> dict[int, Clues]:
     while waiting:
         value = waiting.pop()
         if id(value) not in found:
-            found[id(value)] = clues = Clues(value, layout, layout.read_links(value))
+            found[id(value)] = clues = Clues(value, layout)
             waiting += clues.values
     return found
 
 
 def _refuse_lost_operands(root: Clues) -> None:
-    """A result with no operands would pass for a leaf, and its picture would be one box."""
-    if not root.values and (root.layout.links is None or root.own_names[:1] not in _LEAF_WORDS):
+    """A result whose operands cannot be found would pass for a leaf, and be drawn as one box."""
+    if root.values:
+        return
+    try:  # it may really be a leaf, if the engine's other results do have operands
+        leaf = leaf_maker(root.value)(1.0)
+        is_leaf = bool(root.layout.operands(leaf + leaf))
+    except Exception:
+        is_leaf = root.layout.links is not None
+    if not is_leaf or any(map(op_named, root.own_names)):
         raise Unreadable(
             f"cannot find the operands of this {type(root.value).__name__}, which has "
             f"{listed_attributes(root.value)}. Let each result keep the Values that it was "
             "computed from, as in `out._prev = (self, other)`"
         )
-
-
-# What a leaf may have in place of an op's name.
-_LEAF_WORDS = ([], *([word] for word in ("leaf", "input", "const", "var", "none", "None")))
 
 
 def _operands_first(result: Any, readings: dict[int, Reading]) -> list[Any]:

@@ -29,6 +29,7 @@ def sweep_of(value: Any) -> Callable[[Any], Any] | None:
     found: list[tuple[str, Any]]
     found = [(name, getattr(kind, name, None)) for name in SWEEP_NAMES if name not in shadowed]
     found += [(name, home_of(kind).get(name)) for name in SWEEP_NAMES]
+    found += [(name, x) for name, x in vars(kind).items() if name.startswith("backprop")]
     found = [(name, function) for name, function in found if _is_function(function)]
     if not found:
         return None
