@@ -145,8 +145,12 @@ def divide_by_variables(call: Call, names: Names, users: list[list[Node]]) -> No
             targets[position] = _prefixes(name)
         elif users[result.index] and (user := users[result.index][0]) in call:
             targets[position] = targets[bisect_right(starts, user.index) - 1]
-    if any(len(target) > 1 for target in targets):
-        call.parts = _boxed(call, names, list(zip(call.parts, targets)), 0)
+    if not any(len(target) > 1 for target in targets):
+        return
+    calls = [position for position, part in enumerate(call.parts) if isinstance(part, Call)]
+    for position in calls if len(calls) <= CROWDED else ():
+        targets[position] = []  # a few calls are not the crowd, and their own names say more
+    call.parts = _boxed(call, names, list(zip(call.parts, targets)), 0)
 
 
 def _boxed(

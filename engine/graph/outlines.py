@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from inspect import CO_OPTIMIZED
 from itertools import islice
-from types import FrameType, FunctionType
+from types import FrameType, FunctionType, SimpleNamespace
 from typing import Any, TypeAlias
 
 ENGINE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+CALL_METHODS = ("__call__", "forward")
 SAMPLE = 100  # a collection is passed over if this many items at its start hold no Value
 DEEPEST = 50  # how far collections may lie inside each other, well short of a RecursionError
 PLAIN_DATA = frozenset({str, bytes, int, float, bool, type(None), FunctionType})
@@ -93,9 +94,10 @@ class Outliner:
         if _is_object_array(thing) and self._has_nodes(thing.flat):
             outline.shape = thing.shape
             return thing.flat  # type: ignore[no-any-return]
-        if is_module(thing):
-            attributes = getattr(thing, "__dict__", {})
-            outline.is_module, outline.suffixes = True, [f".{name}" for name in attributes]
+        if is_module(thing) or kind is SimpleNamespace:
+            attributes = {k: x for k, x in getattr(thing, "__dict__", {}).items() if k[:2] != "__"}
+            outline.suffixes = [f".{name}" for name in attributes]
+            outline.is_module = kind is not SimpleNamespace
             with suppress(TypeError):  # a class with __slots__ may allow no weak reference
                 outline.module = weakref.ref(thing)
             return list(attributes.values())
@@ -120,13 +122,20 @@ class Outliner:
 
 def may_hold_nodes(thing: Any, kinds: tuple[type, ...]) -> bool:
     """Whether this is a Value of one of these classes, or of a type that gets an outline."""
-    is_collection = issubclass(type(thing), (list, tuple, deque, dict)) or _is_object_array(thing)
+    is_collection = issubclass(
+        type(thing), (list, tuple, deque, dict, SimpleNamespace)
+    ) or _is_object_array(thing)
     return is_collection or issubclass(type(thing), kinds) or is_module(thing)
 
 
 def is_module(thing: Any) -> bool:
-    """Whether this has parameters, as a module of nn has, or one that a learner wrote."""
-    return callable(getattr(type(thing), "parameters", None))
+    """Whether this is like a module of nn: it has parameters(), or a `__call__` or `forward`."""
+    kind = type(thing)
+    if callable(getattr(kind, "parameters", None)):
+        return True
+    calls = [getattr(kind, name, None) for name in CALL_METHODS]
+    codes = [call.__code__ for call in calls if type(call) is FunctionType]
+    return any(not code.co_filename.startswith(ENGINE_FOLDER) for code in codes)  # an Op is none
 
 
 def _is_object_array(thing: Any) -> bool:

@@ -198,8 +198,9 @@ class _Examination:
         usual = _value(ours, self.node.inputs) if ours else None
         if ours and usual is not None and not close(usual, self.node.data):
             text = (
-                f"{self._name(self.node)} is {number(self.node.data)}, but {ours.show(self.node.inputs)} "
-                f"is {number(usual)}. The slope shown is that of what your method computes."
+                f"{self._name(self.node)} is {number(self.node.data)}, but "
+                f"{ours.show(self.node.inputs)} is {number(usual)}. "
+                "The slope shown is that of what your method computes."
             )
             yield Symptom("unknown op", self.node, "Unexpected value", text)
 

@@ -286,7 +286,7 @@ def test_an_op_that_takes_a_plain_number_as_it_is():
         ("(self, other), '*')", "(self,), '*')", "b"),  # an operand is left out
         (", (self,), 'tanh')", ")", "b"),  # all of them are
         ("squashed._backward = step", "pass", "n"),
-        ("squashed._backward = step", "self._backward = step", "n"),
+        ("squashed._backward = step", "self._backward = step", "b"),
     ],
 )
 def test_slips_in_wiring_a_node(old, new, first_wrong):

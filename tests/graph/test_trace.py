@@ -5,7 +5,9 @@ import copy
 import cProfile
 import functools
 import gc
+import io
 import linecache
+import pdb
 import pickle
 import sys
 import threading
@@ -118,6 +120,31 @@ def test_modules_groups_decorators_and_recursion():
     assert graph.names.of(call.inputs[0], call) == "self.w[0]"
 
 
+def test_a_class_of_ones_own_is_a_module_before_it_has_parameters():
+    class Neuron:
+        def __init__(self):
+            self.w = [Value(0.5), Value(2.0)]
+
+        def __call__(self, x):
+            return self.w[0] * x + self.w[1]
+
+    neuron = Neuron()
+    graph = run(lambda x: neuron(x).tanh(), 3.0)
+    call = graph.calls[1]
+    assert graph.names.of_call(call) == "neuron"
+    assert graph.names.definition(call.parts[0], call) == "self.w[0]*x"
+
+
+def test_a_few_calls_stay_in_view_when_a_crowd_of_nodes_is_boxed():
+    def f(x):
+        normed = norm(norm(norm(x)))
+        hidden = [v.relu() for v in normed]
+        return engine.sum(hidden)
+
+    graph = run(f, list(range(20)))
+    assert [part.name for part in graph.top.parts[:-1]] == ["norm", "norm", "norm", "hidden"]
+
+
 def test_numpy_is_no_call_and_a_crowded_function_is_divided_by_its_arrays():
     np = pytest.importorskip("numpy")
 
@@ -213,6 +240,23 @@ def test_a_debugger_or_a_profiler_keeps_its_hook():
         assert sys.getprofile() is hook
     assert any(entry.code is norm.__code__ for entry in profiler.getstats())
     assert tree(profiled.top) == tree(graph.top) == {"block": ["norm", "norm"]}
+
+
+def test_a_variable_that_is_changed_in_pdb_stays_changed():
+    def f(x):
+        k = 2
+        x = x * k
+        commands = io.StringIO("k = 5\np x * 3\ncontinue\n")
+        pdb.Pdb(stdin=commands, stdout=io.StringIO(), nosigint=True, readrc=False).set_trace()
+        x = x * k
+        return x
+
+    before = sys.gettrace()
+    try:
+        graph = run(f, 1.0)
+    finally:
+        sys.settrace(before)
+    assert graph.root.data == 10 and texts(graph) == ["x * k", "x * k"]
 
 
 @pytest.mark.parametrize("computes", [False, True])

@@ -14,10 +14,9 @@ from types import CodeType
 from typing import Any, TypeAlias
 
 from engine.graph.model import Listing, Source
-from engine.graph.outlines import Outline, Variable, counts_as_name
+from engine.graph.outlines import CALL_METHODS, Outline, Variable, counts_as_name
 
 COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
-CALL_METHODS = ("__call__", "forward")
 INSTRUCTION_BYTES = 2
 
 

@@ -125,6 +125,8 @@ class Tracer:
             if not hidden[file]:
                 entered.append(frame)
             frame = None if frame in self._outside else frame.f_back
+        if entered and sys.gettrace() and _includes_debugger(entered):
+            return None
         self._leave(0 if frame is None else depths[frame] + 1)
         if frame is not None and frame.f_lasti != stack[-1].place[2]:
             self._advance(stack[-1])
@@ -187,6 +189,15 @@ class Tracer:
         outliner = Outliner((Value, *self.watcher.kinds), self.watcher.key_function())
         for activation, named in batch:
             activation.variables += outliner.variables(named)
+
+
+def _includes_debugger(frames: list[FrameType]) -> bool:
+    """Whether a node is being made at a debugger's prompt, which is no part of the program.
+
+    To read the variables of the halted function then would undo any that the user has changed.
+    """
+    hooks = [getattr(frame.f_back.f_trace, "__code__", None) for frame in frames if frame.f_back]
+    return any(frame.f_code is hook for frame, hook in zip(frames, hooks))
 
 
 def _is_hidden(frame: FrameType) -> bool:
