@@ -32,6 +32,11 @@ class Outline:
         self.is_module = False
         self.module: weakref.ref[Any] | None = None
 
+    def is_like(self, other: Outline) -> bool:
+        """Whether two outlines say the same."""
+        same_form = (self.suffixes, self.shape) == (other.suffixes, other.shape)
+        return same_form and self.module is other.module and self.items == other.items
+
     def suffix(self, position: int) -> str:
         """What to write after the collection's name to reach one item: `[2]`, `[0, 1]` or `.w`."""
         if self.suffixes is not None:
@@ -50,7 +55,14 @@ Variable: TypeAlias = tuple[str, Item]
 class Outliner:
     """Makes outlines, one for each collection however often it is met."""
 
-    def __init__(self, kinds: tuple[type, ...], key_of: Callable[[Any], int]) -> None:
+    def __init__(
+        self,
+        kinds: tuple[type, ...],
+        key_of: Callable[[Any], int],
+        earlier: dict[int, Outline] | None = None,
+    ) -> None:
+        # An earlier outline of the same collection is used again if nothing in it has changed.
+        self._earlier = {} if earlier is None else earlier
         self._kinds, self._key_of = kinds, key_of  # the classes of Values, and a number for each
         self._made: dict[int, tuple[Any, Outline | None]] = {}  # keeping the thing reserves its id
 
@@ -82,6 +94,10 @@ class Outliner:
         outline.items = [
             key_of(x) if issubclass(type(x), kinds) else self.item(x, depth + 1) for x in contents
         ]
+        if (earlier := self._earlier.get(id(thing))) and earlier.is_like(outline):
+            outline = earlier
+            self._made[id(thing)] = thing, outline
+        self._earlier[id(thing)] = outline
         return outline
 
     def _contents(self, thing: Any, outline: Outline) -> Iterable[Any] | None:

@@ -107,6 +107,16 @@ def test_only_a_loop_that_forgets_to_zero_is_blamed(zeroes, updates_last, inputs
     assert (not_zeroed(graph) is None) == zeroes
 
 
+def test_a_leftover_is_found_deep_down_and_on_a_kink():
+    w, zero = Value(0.5), Value(0.0)
+    for _ in range(2):
+        y = w + abs(zero) + zero
+        for _ in range(60):
+            y = y * 3 - y * 2  # shares that mostly cancel
+        y.backward()
+    assert differences(read(y)) == {"w": "leftover", "zero": "leftover"}
+
+
 def test_a_fresh_loss_after_training_is_not_blamed():
     w = Value(0.5)
     for _ in range(2):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from engine import backprop
+from engine.graph.auditing.numbers import close
 from engine.graph.foreign import own_gradients, sweep_of
 from engine.graph.model import Node
 from engine.value import Value
@@ -16,9 +17,7 @@ class Evidence:
 
     def __init__(self, nodes: list[Node], variables: Iterable[Any], has_run: bool) -> None:
         self._nodes, self._variables = nodes, variables
-        self.has_run = (
-            has_run  # whether the nodes are known to hold one pass from cleared gradients
-        )
+        self.has_run = has_run  # the nodes are known to hold one pass from cleared gradients
         self.native = isinstance(nodes[-1].original, Value)
 
     @cached_property
@@ -35,6 +34,18 @@ class Evidence:
                 return own_gradients([node.original for node in self._nodes])
         except Exception:  # it may be unfinished, and the gradients filled in by hand
             return None
+
+    def sweep_leaves(self, node: Node) -> bool:
+        """Whether another engine's sweep really leaves in a node what it holds."""
+        return self.own_sweep is not None and close(self.own_sweep[node.index], node.held)
+
+    @cached_property
+    def keeps_only_leaves(self) -> bool:
+        """Whether this is an engine that, like PyTorch, stores no gradient in a computed node."""
+        computed = [node for node in self._nodes if node.operands]
+        if not computed or any(node.held for node in computed):
+            return False
+        return self.sweep_leaves(computed[-1]) and any(self.own_sweep or ())
 
     @cached_property
     def behind_other_results(self) -> set[Node]:

@@ -13,7 +13,7 @@ from types import FrameType
 from typing import Any
 
 from engine.graph.foreign.watch import Watcher
-from engine.graph.outlines import ENGINE_FOLDER, Outliner, local_variables
+from engine.graph.outlines import ENGINE_FOLDER, Outline, Outliner, local_variables
 from engine.graph.tracing.records import Activation, Place, Script
 from engine.support import groups
 from engine.value import Value
@@ -66,6 +66,7 @@ class Tracer:
         self._scripts: dict[int, Script] = {}  # by the id of the code, which the script keeps
         self._hidden: dict[str, bool] = {}  # by file name
         self._batch: list[tuple[Activation, Iterable[tuple[str, Any]]]] = []
+        self._outlines: dict[int, Outline] = {}  # the last one of each collection, by its id
         self._outside: set[FrameType] = set()  # the frames that were running before the trace
         frame: FrameType | None = sys._getframe()
         while frame:
@@ -186,7 +187,9 @@ class Tracer:
 
     def _outline_batch(self) -> None:
         batch, self._batch = self._batch, []
-        outliner = Outliner((Value, *self.watcher.kinds), self.watcher.key_function())
+        outliner = Outliner(
+            (Value, *self.watcher.kinds), self.watcher.key_function(), self._outlines
+        )
         for activation, named in batch:
             activation.variables += outliner.variables(named)
 
