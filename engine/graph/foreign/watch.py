@@ -89,7 +89,7 @@ class Watcher:
         if issubclass(kind, Value) or not (hasattr(kind, "__add__") or hasattr(kind, "__mul__")):
             return False
         names = attributes(made).keys()
-        if names.isdisjoint(NUMBER_NAMES) or names.isdisjoint(GRADIENT_NAMES):
+        if names.isdisjoint(NUMBER_NAMES) or {*names, *dir(kind)}.isdisjoint(GRADIENT_NAMES):
             return False
         members = [member for base in kind.__mro__ for member in vars(base).values()]
         self.kinds[kind] = {id(x.__code__) for x in members if type(x) is FunctionType}

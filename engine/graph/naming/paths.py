@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from engine.graph.model import Node
@@ -62,8 +63,11 @@ class Holders:
 
     def is_in_module(self, item: Item) -> bool:
         """Whether a module holds the item, at any depth."""
-        holders = self.places.get(item, ())
-        return any(x.is_module for holder, _ in holders for x, _, _ in self.ancestors(holder))
+        return any(holder in self._in_modules for holder, _ in self.places.get(item, ()))
+
+    @cached_property
+    def _in_modules(self) -> set[Outline]:
+        return {x for x in self._in_use if any(a.is_module for a, _, _ in self.ancestors(x))}
 
     def ancestors(self, outline: Outline) -> list[tuple[Outline, int, str]]:
         """This collection and those around it, each with the length and text of the way down."""
