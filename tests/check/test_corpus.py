@@ -49,6 +49,7 @@ def test_only_the_wrong_op_that_f_uses_is_blamed():
         [Slip(None, "order", "not reversed"), Slip("exp", "overwrites"), Slip("*", "rule")],
         [Slip(None, "order", "not reversed"), Slip("tanh", "no upstream")],
         [Slip(None, "no seed"), Slip(None, "order", "depth first")],
+        [Slip(None, "no seed"), Slip("tanh", "no upstream")],
         [Slip("tanh", "rule"), Slip("tanh", "overwrites"), Slip("tanh", "no upstream")],
     ],
 )
@@ -61,6 +62,19 @@ def test_several_faults_are_all_listed(planted):
         error = failure(*arguments)
         assert set(named(error)) == {(slip.op, slip.kind) for slip in planted}
         assert f"has {len(planted)} faults" in str(error)
+
+
+@pytest.mark.parametrize(
+    "style, planted",
+    [
+        ("recursive", [Slip(None, "no seed"), Slip("tanh", "no upstream")]),
+        ("clearing", [Slip(None, "no seed"), Slip("+", "no upstream")]),
+        ("slopes", [Slip(None, "overwrites"), Slip(None, "order", "not reversed")]),
+    ],
+)
+def test_a_slip_of_the_sweep_may_hide_another_but_no_right_op_is_blamed(style, planted):
+    error = failure(lambda a, b: (a * b).tanh() + b, *map(build(style, *planted).Value, (0.5, 0.3)))
+    assert set(named(error)) <= {(slip.op, slip.kind) for slip in planted} and error.op is None
 
 
 @pytest.mark.parametrize(

@@ -69,36 +69,36 @@ class Diagnosis:
 
     def _sweep_starts(self) -> bool:
         """Steps 1 and 2. False if the sweep is too broken for any op to be judged."""
-        if self._any_right_alone():
-            return True
         engine, example, seed = self.engine, self.basic[0], None
+        right = self._count_right_alone()
+        if right == len(self.basic):
+            return True
+        silent = sum(bool(trial.claims) and not trial.passes_something() for trial in self.basic)
         with suppress(Exception):
             result = example.use(*map(engine.leaf, example.points[0]))
             engine.sweep(result)
             seed = engine.gradient(result)
-        silent = not any(trial.passes_something() for trial in self.basic)
         if seed == 1:
-            if not silent or len({trial.use.name for trial in self.basic}) == 1:
+            if silent < len(self.basic) or len({trial.use.name for trial in self.basic}) == 1:
                 return True
             self._blame_sweep("order", sweep.nothing_passed(example.use))
             return False
         engine.seed_by_hand = True
-        if self._any_right_alone():
+        if self._count_right_alone() > right:
             self._blame_sweep("no seed", sweep.no_seed(engine, seed))
             return True
         engine.seed_by_hand = False
-        if seed is not None and (seed or silent):
+        # Their sweep undoes our seed. Then only an op that ignores its upstream gradient is right.
+        if seed and not right or seed == 0 and silent > right:
             self._blame_sweep("no seed", sweep.no_seed(engine, seed))
             return False
-        self._any_right_alone()  # again, as the evidence is now that of our own seed
+        self._count_right_alone()  # again, as the evidence is now that of our own seed
         return True
 
-    def _any_right_alone(self) -> bool:
+    def _count_right_alone(self) -> int:
         for trial in self.basic:
             self._try_alone(trial)
-        return any(
-            trial.passes_something() and not self.evidence[trial.use] for trial in self.basic
-        )
+        return sum(not self.evidence[trial.use] for trial in self.basic)
 
     def _try_alone(self, trial: Trial) -> None:
         evidence = probes.alone(trial, self.thorough)
@@ -116,7 +116,9 @@ class Diagnosis:
         elif (use := self._right_arithmetic()) and (text := sweep.broken_diamond(self.engine, use)):
             self._blame_sweep("order", text)
         for slip in HEADLINES:
-            self._move_to_sweep(slip, join)
+            # Where `twice` is the only probe for it, an op of one operand cannot show this slip.
+            least_arity = 2 if slip == "overwrites" and groups[0] == [probes.twice] else 1
+            self._move_to_sweep(slip, join, least_arity)
         if all(fault.slip == "no seed" for fault in self.sweep_faults):
             # Fewer parts first: an op has all the parts of any op that it is built from.
             for use in sorted(self.trials, key=lambda use: len(self.parts[use])):
@@ -153,14 +155,14 @@ class Diagnosis:
                     return use
         return None
 
-    def _move_to_sweep(self, slip: Slip, join: Use | None) -> None:
+    def _move_to_sweep(self, slip: Slip, join: Use | None, least_arity: int) -> None:
         """Step 4: take a slip from the ops, if all of them make it alike and in the same line."""
         cases = {}
         for trial in self.basic:
             found = [one for one in self.evidence[trial.use] if one.slip == slip]
             if found:
                 cases[trial.use] = found[0]
-            elif trial.passes_something():
+            elif trial.passes_something() and trial.use.arity >= least_arity:
                 return
         if len({use.name for use in cases}) < 2:
             return

@@ -5,16 +5,16 @@ import random
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from io import StringIO
 from itertools import chain
 from math import isclose
 from types import FrameType, FunctionType
 from typing import Any, Self
 
-from engine.graph.foreign import Unreadable, layout_of, op_named, sweep_of
+from engine.graph.foreign import Unreadable, layout_of, leaf_maker, op_named, sweep_of
 from engine.graph.foreign.layout import closed_over
-from engine.graph.foreign.sweeps import SWEEP_NAMES, home_of
+from engine.graph.foreign.sweeps import home_of
 
 __tracebackhide__ = True
 
@@ -40,24 +40,20 @@ class Engine:
     """The engine that made the leaf `example`."""
 
     def __init__(self, example: Any) -> None:
-        self.example, self.layout = example, layout_of(example)
+        self.kind, self.layout = type(example), layout_of(example)
         self.gradient_name = self.layout.gradient
-        # The example may be of a subclass, such as a weight that draws its own number.
-        self.kind = next(filter(self._makes_leaves, type(example).__mro__), type(example))
-        self.can_probe = self._makes_leaves(self.kind)
-        self.settings = _settings(self.kind, example)
+        maker = self._leaf_maker(example)
+        self.can_probe, self.leaf = maker is not None, maker or self.kind
+        members = {k: v for base in reversed(self.kind.__mro__) for k, v in vars(base).items()}
         self.methods: dict[str, FunctionType] = {
             name: member
-            for base in reversed(type(example).__mro__)
-            for name, member in vars(base).items()
+            for name, member in members.items()
             if type(member) is FunctionType and (name in SPECIAL or not name.startswith("_"))
         }
-        self.statics: dict[str, FunctionType] = {
+        self.statics = {
             name: member.__func__
-            for base in reversed(type(example).__mro__)
-            for name, member in vars(base).items()
+            for name, member in members.items()
             if isinstance(member, (staticmethod, classmethod))
-            and type(member.__func__) is FunctionType
         }
         self.globals = home_of(self.kind)
         sweep = sweep_of(example)
@@ -67,10 +63,7 @@ class Engine:
                 f"`backward(self)` that sets the result's .{self.gradient_name} to 1 and then runs "
                 "the rule of each node, or write a function `backward(result)` beside the class"
             )
-        self._sweep = sweep
-        places = (self.methods, self.globals)
-        found = (place.get(name) for place in places for name in SWEEP_NAMES)
-        self.their_sweep: Callable[..., Any] = next(filter(callable, found), sweep)
+        self._sweep, self.their_sweep = sweep, inspect.unwrap(sweep)
         self.seed_by_hand = False  # to test the ops of an engine whose sweep has no seed
         self._rng = random.Random(0)
         # A set's order follows the addresses of its members, and Python hands a freed address
@@ -81,22 +74,21 @@ class Engine:
     def of_class(cls, kind: type) -> Self:
         """The engine of a class of Values."""
         try:
-            example = kind(1.0, **_settings(kind, None))
-        except TypeError as error:
+            example = _first_leaf(kind)
+        except (TypeError, ValueError) as error:
             raise Unreadable(
                 f"gradcheck needs to make a leaf as {kind.__name__}(1.0), but that raises {error!r}"
             ) from error
         return cls(example)
 
-    def _makes_leaves(self, kind: type) -> bool:
-        try:
-            return self.number(kind(0.75, **_settings(kind, self.example))) == 0.75
-        except Exception:
-            return False
-
-    def leaf(self, number: float) -> Any:
-        """A new leaf."""
-        return self.kind(number, **self.settings)
+    def _leaf_maker(self, example: Any) -> Callable[[float], Any] | None:
+        """The example may be of a subclass that draws its own number. Then a base class serves."""
+        for kind in self.kind.__mro__:
+            with suppress(Exception):
+                make = leaf_maker(example if kind is self.kind else _first_leaf(kind))
+                if self.number(make(0.75)) == 0.75:  # exact in float32 too
+                    return make
+        return None
 
     def owns(self, thing: Any) -> bool:
         """Whether this is one of their Values."""
@@ -162,21 +154,12 @@ class Engine:
             yield
 
 
-def _settings(kind: type, example: Any) -> dict[str, Any]:
-    """What the class needs besides a number to make a leaf that gets a gradient."""
-    try:
-        parameters = list(inspect.signature(kind).parameters.values())[1:]
-    except ValueError:  # a class that was not written in Python need not have a signature
-        return {}
-    settings: dict[str, Any] = {}
-    for parameter in parameters:
-        name, named = parameter.name, parameter.kind is not parameter.VAR_POSITIONAL
-        if "grad" in name and parameter.default is False:  # such as requires_grad
-            settings[name] = True
-        elif (
-            parameter.default is parameter.empty
-            and named
-            and parameter.kind < parameter.VAR_KEYWORD
-        ):
-            settings[name] = getattr(example, name, "")  # such as a label, or no operands
-    return settings
+def _first_leaf(kind: type) -> Any:
+    """A leaf of a class of which we have seen none. It may want a name, or `requires_grad`."""
+    options: dict[str, Any] = {}
+    for option in list(inspect.signature(kind).parameters.values())[1:]:
+        if "grad" in option.name and option.default is False:
+            options[option.name] = True
+        elif option.default is option.empty and option.kind is option.POSITIONAL_OR_KEYWORD:
+            options[option.name] = ""
+    return kind(1.0, **options)

@@ -42,7 +42,7 @@ def noise_in(gradients: dict[Value, float]) -> float:
     terms = [(node.data, gradient) for node, gradient in gradients.items()]
     for node, gradient in gradients.items():
         if _is_sum(node):  # its running totals round too, and they are no nodes
-            terms += zip(node.inputs, (slope * gradient for slope in node.partials()))
+            terms += zip(node.inputs, ((slope or 0.0) * gradient for slope in node.partials()))
     return rounding_of(terms)
 
 
