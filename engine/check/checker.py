@@ -54,7 +54,7 @@ def gradcheck(
     if order not in (1, 2):
         raise ValueError(f"order must be 1 or 2, got {order!r}")
     if not callable(f) or is_value(f):
-        raise TypeError(f"gradcheck needs a function that it can call again, got {f!r:.60}")
+        raise TypeError(f"gradcheck needs a function to call again, or a class, got {f!r:.60}")
     if gradient is not None and (wrt is not None or order == 2 or not callable(gradient)):
         raise TypeError(
             "gradient takes a function of the point, and goes with neither wrt nor order"

@@ -71,6 +71,14 @@ def test_an_op_that_we_do_not_know_has_its_slope_checked():
     assert named(failure(load("numpy", ("** -0.5", "** 0.5")).Value)) == [("arcsinh", "rule")]
 
 
+def test_functions_beside_the_class_count_only_if_they_make_its_values():
+    assert "sigmoid" in gradcheck(load("functions").Value).missing  # that one is for floats
+    for_ours = "import engine\ndef exp(a): return engine.Value(a.val)\ndef wrap"
+    assert "exp" in gradcheck(load("functions", ("def wrap", for_ours)).Value).missing
+    error = failure(load("functions", ("def bump", "def gelu"), ("-2 * a", "2 * a")).Value)
+    assert named(error) == [("gelu", "rule")]
+
+
 def test_a_class_that_is_no_engine_yet():
     class Empty:
         def __init__(self, data):

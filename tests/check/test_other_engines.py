@@ -1,5 +1,6 @@
 """Engines with the quirks that real ones have, and the slips that people really make."""
 
+import itertools
 import math
 import pickle
 import sys
@@ -162,6 +163,22 @@ def test_everything_is_left_as_it_was(capsys):
     assert repr((a.data, a.grad, weight.grad)) == "(2, 5, 7.0)"
     assert dict(vars(learner.Value)) == members and sys.gettrace() is tracer
     assert capsys.readouterr().out == "passing back through *\n"  # once for f, never for a probe
+
+
+@pytest.mark.parametrize("breaks_at", [0, 3, 60, 130, 200])
+def test_an_interrupt_leaves_nothing_behind(breaks_at):
+    learner, calls = load("lecture"), itertools.count()
+    a, tracer, output, tanh = learner.leaf(2), sys.gettrace(), sys.stdout, learner.Value.tanh
+
+    def interrupted(self):
+        if next(calls) == breaks_at:
+            raise KeyboardInterrupt
+        return tanh(self)
+
+    learner.Value.tanh = interrupted
+    with pytest.raises(KeyboardInterrupt):
+        gradcheck(lambda x: x.tanh(), a)
+    assert (repr(a.data), a.grad, sys.gettrace(), sys.stdout) == ("2", 0, tracer, output)
 
 
 def test_faults_can_cross_processes():

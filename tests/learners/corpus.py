@@ -76,28 +76,19 @@ DERIVED = """
 """
 
 # Ways to list the nodes for the sweep. Only the first is right.
+POSTORDER = """
+        order, seen = [], set()
+        def visit(node):
+            if node not in seen:
+                seen.add(node)
+                for operand in node.{operands}:
+                    visit(operand)
+                order.append(node)
+        visit({root})
+"""
 ORDERS = {
-    None: """
-        order, seen = [], set()
-        def visit(node):
-            if node not in seen:
-                seen.add(node)
-                for operand in node.{operands}:
-                    visit(operand)
-                order.append(node)
-        visit({root})
-        order.reverse()
-    """,
-    "not reversed": """
-        order, seen = [], set()
-        def visit(node):
-            if node not in seen:
-                seen.add(node)
-                for operand in node.{operands}:
-                    visit(operand)
-                order.append(node)
-        visit({root})
-    """,
+    None: POSTORDER + "        order.reverse()\n",
+    "not reversed": POSTORDER,
     "depth first": """
         order = []
         def visit(node):

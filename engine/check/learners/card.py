@@ -104,7 +104,7 @@ def _uses(engine: Engine) -> Iterator[Use]:
         name: function
         for name, function in engine.globals.items()
         if type(function) is FunctionType and function.__globals__ is engine.globals
-        if engine.op_name(name) and name not in engine.methods
+        if (engine.op_name(name) or name in ACTIVATIONS) and name not in engine.methods
     }
     for name, function in (engine.methods | beside).items():
         count = function.__code__.co_argcount - len(function.__defaults__ or ())
@@ -135,14 +135,14 @@ def _may_make_a_value(engine: Engine, name: str, method: FunctionType) -> bool:
 
 def _is_absent(trial: Trial, trials: list[Trial]) -> bool:
     """Whether a form was never meant to work, as `a ** b` where only numbers are exponents."""
-    use = trial.use
-    if trial.points:
-        return trial.is_detach()
+    use, engine = trial.use, trial.engine
+    is_method = use.method in engine.methods.values()
+    if trial.points:  # a notebook may also hold functions for another class
+        result = use(*map(engine.leaf, trial.points[0]))
+        return trial.is_detach() or not (is_method or isinstance(result, engine.kind))
     if not trial.domain or isinstance(_error_of(trial), (NotImplementedError, type(None))):
         return True
-    if not use.is_operator and (
-        not op_named(use.name) or use.method not in trial.engine.methods.values()
-    ):
+    if not is_method or not op_named(use.name):
         return True  # it is no op, or it is a function for plain numbers
     return any(other.points and other.use.method is use.method for other in trials)
 
