@@ -36,6 +36,15 @@ def test_an_op_that_f_does_not_use_is_never_blamed(style):
         assert all(row.passed for row in gradcheck(f, *map(learner.Value, point)).rows)
 
 
+@pytest.mark.parametrize("number", [0, 1, 1e-12, -1e12])
+def test_the_plain_numbers_in_f_neither_alarm_nor_hide_a_slip(number):
+    for style in STYLES:
+        assert gradcheck(lambda a: a.tanh() * number, build(style).Value(0.5)).rows[0].passed
+    for slip in [Slip("*", "overwrites"), Slip("*", "no upstream"), Slip("*", "rule")]:
+        error = failure(lambda a: a * number, build("closures", slip).Value(0.5))
+        assert named(error) == [(slip.op, slip.kind)]
+
+
 def test_only_the_wrong_op_that_f_uses_is_blamed():
     learner = build("closures", Slip("*", "overwrites"), Slip("**", "rule"))
     assert named(failure(lambda a: a * a, learner.Value(3.0))) == [("*", "overwrites")]

@@ -56,7 +56,8 @@ class Diagnosis:
         else:
             self.evidence.clear()
         firsts = {}  # an op may show the same slip in several forms
-        for use in uses:
+        methods = {use.method for use in uses}  # `a * 0` shows no slip of *, but `a * b` does
+        for use in [*uses, *(helper for helper in helpers if helper.method in methods)]:
             for evidence in self.evidence.get(use, ()):
                 if (use.name, evidence.slip) not in firsts:
                     firsts[use.name, evidence.slip] = self._fault(use, evidence)

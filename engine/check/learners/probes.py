@@ -8,7 +8,7 @@ So one slip never shows up as another.
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from math import isfinite
+from math import ceil, isfinite, log10
 
 from engine.check.differences import Slope
 from engine.check.learners.engine import REPEATS, CannotBuild, agree
@@ -20,7 +20,6 @@ from engine.check.rules.mistakes import describe
 
 __tracebackhide__ = True
 
-HELD = 10.0  # the gradient that an operand is given to hold
 PLUS_EQUALS = (
     "Likely slip: `=` in place of `+=`. A value that is used twice must get a share from each use."
 )
@@ -72,11 +71,12 @@ def alone(trial: Trial, thorough: bool) -> Evidence | None:
 def holding(trial: Trial) -> Evidence | None:
     """`y = op(a)`, where `a` holds a gradient already: it must keep that."""
     for point, side, claim in trial.operands():
-        if not agree(got := _after_holding(trial, point, side), HELD + claim):
+        held, got = _after_holding(trial, point, side, claim)
+        if not agree(got, held + claim):
             observed = (
-                f"if {trial.grad(side)} holds {HELD:g} before the sweep over "
+                f"if {trial.grad(side)} holds {held:g} before the sweep over "
                 f"`y = {trial.use.write()}` {at(point)}, it ends as {got:.6g}, "
-                f"not as {HELD:g} + {_term(claim)}."
+                f"not as {held:g} + {_term(claim)}."
             )
             if agree(got, claim) or not got:
                 return Evidence("overwrites", point, side, observed, PLUS_EQUALS)
@@ -88,10 +88,10 @@ def holding(trial: Trial) -> Evidence | None:
 def keeps_held(trial: Trial) -> bool:
     """Whether a gradient that an operand held ever survives. A right sweep may clear them first."""
     with suppress(Exception):
-        return any(
-            agree(_after_holding(trial, point, side), HELD + claim)
-            for point, side, claim in trial.operands()
-        )
+        for point, side, claim in trial.operands():
+            held, got = _after_holding(trial, point, side, claim)
+            if agree(got, held + claim):
+                return True
     return False
 
 
@@ -188,8 +188,10 @@ def safely(trial: Trial, probe: Callable[[Trial], Evidence | None]) -> Evidence 
         return _crashed(f"a graph with `{trial.use.write()}` in it", trial.points[0], error)
 
 
-def _after_holding(trial: Trial, point: Point, side: int) -> float:
-    return trial.engine.gradients(trial.use, point, held={side: HELD})[side]
+def _after_holding(trial: Trial, point: Point, side: int, claim: float) -> tuple[float, float]:
+    """A gradient to hold that is not lost beside `claim`, and what it ends as."""
+    held = 10.0 ** ceil(log10(max(abs(claim), 10.0)))
+    return held, trial.engine.gradients(trial.use, point, held={side: held})[side]
 
 
 def _wrong_slope(

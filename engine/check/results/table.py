@@ -51,9 +51,10 @@ class Table(Generic[R]):
 
         failed = "font-weight:bold;background:#d6272833"
         body = [line("td", row.cells(), "" if row.passed else failed) for row in self.shown()]
+        footnote = escape(self.footnote())
         # The classes keep a notebook from reading a label with dollar signs as mathematics.
         return (
             '<table class="tex2jax_ignore mathjax_ignore" style="border-collapse:collapse">'
             f"<thead>{line('th', self.columns)}</thead><tbody>{''.join(body)}</tbody></table>"
-            f"{escape(self.footnote())}"
+            f"{footnote and f'<p>{footnote}</p>'}"
         )
