@@ -175,6 +175,17 @@ def test_a_graph_that_is_read_after_the_update_raises_no_alarm(style):
     assert [symptom.kind for symptom in symptoms(graph)] == ["unknown op"]
 
 
+def test_an_updated_weight_that_meets_a_zero_is_no_leftover():
+    Value = build("closures").Value
+    w, v, x = Value(0.5), Value(2.0), Value(-3.0)
+    loss = w * x.relu() + v * x
+    loss.backward()
+    w.data, v.data = 0.7, 2.5
+    graph = read(loss)
+    assert statuses(graph) == {"right", "unknown"}
+    assert "a leaf has changed since loss was computed" in graph.audit.footnotes()[0]
+
+
 def test_another_choice_on_a_kink_is_not_wrong():
     Value = build("closures", Slip("relu", "rule")).Value  # its slope at 0 is 1
     assert statuses(run(lambda x: x.relu() * 2, Value(0.0))) == {"right", "unknown"}

@@ -74,6 +74,17 @@ def test_calls_have_their_own_names_for_nodes():
     assert graph.names.find("x2[0]") == first.outputs[:1]
 
 
+def test_what_a_function_calls_its_argument_or_its_result_stays_inside_it():
+    def double(v):
+        twice = v + v
+        return twice
+
+    graph = run(lambda x: double(x * 3) - 1, 2.0)
+    assert [graph.names[node] for node in graph.nodes[:3]] == ["x", "x*3", "x*3 + x*3"]
+    assert graph.names.of(graph.nodes[2], graph.calls[1]) == "twice"
+    assert graph.names.find("twice") == [graph.nodes[2]]
+
+
 def test_every_name_that_is_shown_is_one_nodes_alone_and_finds_it():
     graph = run(block, [1.0, 2.0], 0.5)
     for node in graph.nodes:

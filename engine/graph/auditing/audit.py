@@ -54,6 +54,8 @@ class Audit(Verdicts):
         sentence = SENTENCES[status]
         if status == "empty" and self.evidence.keeps_only_leaves:
             sentence = ", as this engine keeps gradients only in its leaves. It would be {true}."
+        if status == "unknown" and self.evidence.was_updated:
+            sentence = ", which cannot be checked, as a leaf has changed since {root} was computed."
         sentence = sentence.format(true=number(self.true(node)), root=self._names()[self._root])
         advice = f" {self._where_to_look(node)}" if status == "wrong" else ""
         return f"{self._grad(node)} holds {number(node.held)}{sentence}{advice}"

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from engine import backprop
-from engine.graph.auditing.numbers import close
+from engine.graph.auditing.numbers import close, is_on_kink
 from engine.graph.foreign import own_gradients, sweep_of
 from engine.graph.model import Node
 from engine.value import Value
@@ -34,6 +34,19 @@ class Evidence:
                 return own_gradients([node.original for node in self._nodes])
         except Exception:  # it may be unfinished, and the gradients filled in by hand
             return None
+
+    @cached_property
+    def was_updated(self) -> bool:
+        """Whether a leaf of another engine's graph has evidently changed since the forward pass."""
+        return any(node.doubt == "changed" for node in self._nodes)
+
+    def doubts(self, node: Node) -> bool:
+        """Whether the true slopes of another engine's node are uncertain."""
+        if self.native:
+            return False
+        # A weight can change and leave a product as it was, if the other factor is 0.
+        has_leaf = any(isinstance(x, Node) and x.is_leaf for x in node.operands)
+        return bool(node.doubt) or (self.was_updated and has_leaf) or is_on_kink(node)
 
     def sweep_leaves(self, node: Node) -> bool:
         """Whether another engine's sweep really leaves in a node what it holds."""

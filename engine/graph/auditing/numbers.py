@@ -1,4 +1,4 @@
-"""When two gradients count as the same, and when a slope cannot be relied on."""
+"""When two gradients count as the same, and when a slope has no one right value."""
 
 from itertools import accumulate, combinations
 from math import isfinite
@@ -29,18 +29,16 @@ def is_sum_of_some(held: float, shares: list[float]) -> bool:
     return any(close(held, sum(subset)) for subset in subsets)
 
 
-def is_in_doubt(user: Node) -> bool:
-    """Whether a node's slopes are uncertain. On a kink, as for relu at 0, engines may differ."""
-    if user.doubt or user.op is None:
-        return bool(user.doubt)
-    if len(user.inputs) > MOST_SHARES:
+def is_on_kink(node: Node) -> bool:
+    """Whether a slope jumps at this very point, as relu's does at 0. Engines may differ there."""
+    if node.op is None or len(node.inputs) > MOST_SHARES:
         return False
-    for index, x in enumerate(user.inputs):
+    for index, x in enumerate(node.inputs):
         sides = []
         for moved in (x - NUDGE * (abs(x) or 1), x + NUDGE * (abs(x) or 1)):
-            inputs = (*user.inputs[:index], moved, *user.inputs[index + 1 :])
+            inputs = (*node.inputs[:index], moved, *node.inputs[index + 1 :])
             try:
-                sides.append(user.op.partials(user.op.value(*inputs), *inputs)[index] or 0.0)
+                sides.append(node.op.partials(node.op.value(*inputs), *inputs)[index] or 0.0)
             except (ArithmeticError, ValueError):
                 break
         if len(sides) == 2 and abs(sides[0] - sides[1]) > KINK * max(1.0, *map(abs, sides)):

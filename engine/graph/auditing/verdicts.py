@@ -12,7 +12,7 @@ from typing import Literal
 
 from engine import backprop
 from engine.graph.auditing.evidence import Evidence
-from engine.graph.auditing.numbers import ROUNDING, close, is_in_doubt, is_sum_of_some
+from engine.graph.auditing.numbers import ROUNDING, close, is_sum_of_some
 from engine.graph.model import Node
 
 Stage = Literal["none", "partial", "complete"]
@@ -99,7 +99,7 @@ class Verdicts:
         if "unknown" in upstream or not isfinite(self.true(node)):
             return "unknown"
         # Next, another engine may be at fault.
-        if not self.evidence.native and any(map(is_in_doubt, users)):
+        if any(map(self.evidence.doubts, users)):
             return "unknown"
         if self._engine_fails_at(node):
             return "wrong"

@@ -74,7 +74,7 @@ class Names:
         found = [node.label] if node.label else []
         found += [path.text for path in self._callers.paths(node)]
         if self._traced:
-            found += [x for pair in self._traced.names(node, self._first_user(node)) for x in pair]
+            found += self._traced.all_names(node, self._first_user(node))
         return list(dict.fromkeys([self[node], *map(printable, found)]))
 
     def find(self, text: str) -> list[Node]:
@@ -187,8 +187,7 @@ class Names:
     def _variable(self, node: Node) -> str | None:
         if paths := self._callers.paths(node):
             return paths[0].text
-        names = self._traced.names(node, self._first_user(node)) if self._traced else ()
-        return next((name for name, _ in names), None)
+        return self._traced.best_name(node, self._first_user(node)) if self._traced else None
 
     def _first_user(self, node: Node) -> Node | None:
         return next(iter(self._users[node.index]), None)

@@ -84,21 +84,30 @@ class TracedVariables:
         """Every way to a node from the variables of one call, the best first."""
         return self._scopes[activation].paths(self._serials[node.index])
 
-    def names(self, node: Node, first_user: Node | None) -> Iterator[tuple[str, str]]:
-        """The node's names in the calls around it, from the outermost in, and then in those
-        around its first user. Each comes in a form that no other node has, and as it stands."""
+    def best_name(self, node: Node, user: Node | None) -> str | None:
+        """The node's name in the outermost call that has one, in a form that no other node has.
+
+        What a function calls its result means nothing to its caller. So for a computed node, only
+        the calls that also hold its `user` count.
+        """
         if not self._is_held(node):
-            return
-        around = self._around(node) + (self._around(first_user) if first_user else [])
-        for activation in dict.fromkeys(around):
-            scope = self._scopes[activation]
-            rivals = self._everywhere if activation.parent else self._outermost
-            for path in self.paths(node, activation):
-                is_shared = rivals[scope.names[path.variable]] > 1
-                yield (
-                    f"{self._title(activation)}.{path.text}" if is_shared else path.text,
-                    path.text,
-                )
+            return None
+        around, around_user = self._around(node), self._around(user) if user else []
+        if not node.operands:
+            around += around_user
+        elif user:
+            around[1:] = [x for x, other in zip(around[1:], around_user[1:]) if x is other]
+        names = (self._unique(x, path) for x in around for path in self.paths(node, x))
+        return next(names, None)
+
+    def all_names(self, node: Node, user: Node | None) -> Iterator[str]:
+        """The node's names in the calls around it and around its `user`."""
+        if self._is_held(node):
+            for activation in dict.fromkeys(
+                self._around(node) + (self._around(user) if user else [])
+            ):
+                for path in self.paths(node, activation):
+                    yield from (self._unique(activation, path), path.text)
 
     def is_in_module(self, node: Node) -> bool:
         """Whether a module that one of the calls had holds the node."""
@@ -120,6 +129,11 @@ class TracedVariables:
         """The node's name in the code that holds the `with trace():`."""
         paths = [path for x in self._around(node)[:1] for path in self.paths(node, x)]
         return paths[0].text if paths else None
+
+    def _unique(self, activation: Activation, path: Path) -> str:
+        rivals = self._everywhere if activation.parent else self._outermost
+        is_shared = rivals[self._scopes[activation].names[path.variable]] > 1
+        return f"{self._title(activation)}.{path.text}" if is_shared else path.text
 
     def _is_held(self, node: Node) -> bool:
         serial = self._serials[node.index]
