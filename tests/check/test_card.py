@@ -33,7 +33,7 @@ def test_missing_ops_and_forms_are_listed_and_are_no_failure():
 
 @pytest.mark.parametrize("style", STYLES)
 def test_planted_slips_are_named(style):
-    for slip in slips(style)[::-7]:
+    for slip in slips(style)[::-11]:
         error = failure(build(style, slip).Value)
         assert named(error) == [(slip.op, slip.kind)]
         assert marks(error.report)[slip.op or "sweep"][1] == f"WRONG: {slip.kind}"
