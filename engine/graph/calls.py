@@ -132,7 +132,7 @@ def list_calls(top: Call) -> list[Call]:
     return calls
 
 
-def divide_by_variables(call: Call, names: Names, users: list[list[Node]]) -> None:
+def divide_by_variables(call: Call, names: Names, first_use: list[int]) -> None:
     """Give a crowded call a box for each list or array that it fills, as in `emb → h → logits`."""
     if len(call.parts) <= CROWDED:
         return
@@ -143,8 +143,8 @@ def divide_by_variables(call: Call, names: Names, users: list[list[Node]]) -> No
         result = call.graph_nodes[_span(call.parts[position])[1] - 1]
         if name := names.held_as(result, call):
             targets[position] = _prefixes(name)
-        elif users[result.index] and (user := users[result.index][0]) in call:
-            targets[position] = targets[bisect_right(starts, user.index) - 1]
+        elif (user := first_use[result.index]) < call.stop:
+            targets[position] = targets[bisect_right(starts, user) - 1]
     if not any(len(target) > 1 for target in targets):
         return
     calls = [position for position, part in enumerate(call.parts) if isinstance(part, Call)]

@@ -38,18 +38,20 @@ class Program:
     @cached_property
     def names(self) -> Names:
         """What the nodes and calls are called."""
-        nodes, users, places = self._nodes, self.users, self._places
+        nodes, places = self._nodes, self._places
+        first_use, last_use = _uses(nodes)
         callers, traced = CallersVariables(nodes, self._variables), None
         if any(places):
             serials = [_serial(node.original) for node in nodes]
             traced = TracedVariables(nodes, places, serials, callers.scope.names)
-        names = Names(nodes, users, callers, traced)
+        names = Names(nodes, first_use, callers, traced)
 
-        last_use = [found[-1].index if found else len(nodes) for found in users]
         top = calls.find_calls(nodes, last_use, places, self._sources)
-        for call in calls.list_calls(top):
-            calls.divide_by_variables(call, names, users)
         names.calls = calls.list_calls(top)
+        if names.has_listed_results():
+            for call in names.calls:
+                calls.divide_by_variables(call, names, first_use)
+            names.calls = calls.list_calls(top)
         return names
 
     @cached_property
@@ -68,6 +70,19 @@ class Program:
             return [node.original.source for node in self._nodes]
         sightings = [sighting_of(node.original) for node in self._nodes]
         return [sighting.place if sighting else None for sighting in sightings]
+
+
+def _uses(nodes: list[Node]) -> tuple[list[int], list[int]]:
+    """For each node, the index of its oldest user and its newest. The root's lie past the end."""
+    end = len(nodes)
+    first_use, last_use = [end] * end, [end] * end
+    for node in nodes:
+        for operand in node.operands:
+            if type(operand) is Node:
+                last_use[operand.index] = node.index
+                if first_use[operand.index] == end:
+                    first_use[operand.index] = node.index
+    return first_use, last_use
 
 
 def _serial(value: Any) -> int:

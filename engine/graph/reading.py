@@ -123,6 +123,8 @@ def run(f: Callable[..., Any], *point: Any) -> Graph:
     The nodes hold what the engine's own backward pass gives from cleared gradients. The `.grad` of
     every Value stays as it was.
     """
+    if isinstance(f, type) and not point:
+        raise Unreadable(f"expected a Value, got the class {f.__name__}: compute something with it")
     arguments, _, _ = gather(f, point)
     with trace():
         result = f(*arguments)

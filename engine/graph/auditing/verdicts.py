@@ -37,9 +37,10 @@ class Verdicts:
         self._nodes, self._root, self._gradients = nodes, nodes[-1], gradients
         self.evidence = evidence
         self._statuses: dict[Node, Status] = {}
-        self._differing = {x for x in nodes if not (x.is_constant or close(x.held, self.true(x)))}
+        unequal = [x for x in nodes if x.held != gradients.get(x, 0.0) and not x.is_constant]
+        self._differing = {x for x in unequal if not close(x.held, self.true(x))}
         self.stage = self._find_stage()
-        for node in reversed(nodes):
+        for node in reversed(unequal):
             if node in self._differing and (status := self._judge(node)) != "right":
                 self._statuses[node] = status
 

@@ -14,6 +14,7 @@ from engine.graph.model import Node
 def read_nodes(result: Any) -> list[Node]:
     """The leaves behind a result, and then the computed nodes, each after its operands."""
     layout = layout_of(result)
+    layout.data(result)  # a tensor is refused for what it is, before its operands are missed
     clues = _gather_clues(result, layout)
     leaves = [clue.value for clue in clues.values() if not clue.values]
     _refuse_lost_operands(clues[id(result)])

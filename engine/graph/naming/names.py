@@ -35,16 +35,19 @@ class Names:
     def __init__(
         self,
         nodes: list[Node],
-        users: list[list[Node]],
+        first_use: list[int],
         callers: CallersVariables,
         traced: TracedVariables | None,
     ) -> None:
-        self._nodes, self._users = nodes, users
+        self._nodes, self._first_use = nodes, first_use
         self._callers, self._traced = callers, traced
         self.calls: list[Call] = []  # the graph fills this in, once it has them
-        self._phrases: list[Phrase] = []
+        # A large graph is asked for few of its names, so most are only spelled out on demand.
+        self._counts: list[int] = []  # the 7 of `mul7`, or 0 for a node that the user has named
+        self._given: dict[Node, Phrase] = {}
+        self._counted: dict[Node, Phrase] = {}
+        self._expressions: dict[Node, Phrase] = {}
         self._local_phrases: dict[Call, dict[Node, Phrase]] = {}
-        self._counted: dict[int, Phrase] = {}  # `mul7`, for each node that the user has not named
         self._name_all()
 
     def __getitem__(self, operand: Node | float) -> str:
@@ -60,7 +63,7 @@ class Names:
             return numeral(operand, DIGITS)
         scope = _scope_of(call)
         if scope is None or operand.label:
-            return self._phrases[operand.index]
+            return self._expressions.get(operand) or self._unwritten(operand)
         if scope not in self._local_phrases:
             self._name_locally(scope)
         return self._local_phrases[scope].get(operand) or self._plain(operand, scope)
@@ -79,11 +82,9 @@ class Names:
 
     def find(self, text: str) -> list[Node]:
         """The nodes that have this name. `x2` finds `x₂`, and `x` finds each value that x had."""
-        if best := [node for node in self._nodes if self._phrases[node.index].text == text]:
+        if best := [node for node in self._nodes if self[node] == text]:
             return best
-        names = {node: self.all(node) for node in self._nodes}
-        for index, phrase in self._counted.items():
-            names[self._nodes[index]].append(phrase.text)
+        names = {node: [*self.all(node), self._unwritten(node).text] for node in self._nodes}
         if found := [node for node in self._nodes if text in names[node] or text == node.label]:
             return found
         for call in self.calls[1:]:
@@ -94,11 +95,11 @@ class Names:
 
     def is_anonymous(self, node: Node) -> bool:
         """Whether the node goes by a count, for want of anything better."""
-        return self._phrases[node.index] is self._counted.get(node.index)
+        return not self.is_given(node) and node not in self._expressions
 
     def is_given(self, node: Node) -> bool:
         """Whether the node's name is the user's own: a label or a variable."""
-        return node.index not in self._counted
+        return self._counts[node.index] == 0
 
     def is_parameter(self, node: Node) -> bool:
         """Whether the node is a leaf that a module holds."""
@@ -122,6 +123,11 @@ class Names:
             if wanted in (call.name, self.of_call(call), *self._callers.module_paths(call.owner))
         ]
 
+    def has_listed_results(self) -> bool:
+        """Whether any collection holds a computed node."""
+        traced = self._traced is not None and self._traced.holders.has_results()
+        return traced or self._callers.holders.has_results()
+
     def held_as(self, node: Node, call: Call) -> str | None:
         """The variable or the element, such as `h[3]`, in which this call keeps the node."""
         scope = _scope_of(call)
@@ -133,16 +139,34 @@ class Names:
 
     def _name_all(self) -> None:
         counts: Counter[str] = Counter()
-        expressions: set[Phrase] = set()
+        taken: set[Phrase] = set()
+        has_name = []  # for each node so far, whether it has anything better than a count
         for node in self._nodes:
-            if given := node.label or self._variable(node):
-                self._phrases.append(_phrase(given))
+            if node.label or self._callers.holds(node) or self._traced_name(node):
+                self._counts.append(0)
+                has_name.append(True)
                 continue
-            kind = node.op.name if node.op else "const" if node.is_constant else "leaf"
-            counts[kind] += 1
-            self._counted[node.index] = _phrase(f"{_WORDS.get(kind, kind)}{counts[kind]}")
-            written = self._short_expression(node, None, expressions)
-            self._phrases.append(written or self._counted[node.index])
+            counts[kind := _kind(node)] += 1
+            self._counts.append(counts[kind])
+            for operand in node.operands:
+                if type(operand) is Node and not has_name[operand.index]:
+                    break
+            else:
+                if written := self._short_expression(node, None, taken):
+                    self._expressions[node] = written
+            has_name.append(node in self._expressions)
+
+    def _unwritten(self, node: Node) -> Phrase:
+        """A node's name for the whole graph, short of an expression."""
+        if count := self._counts[node.index]:
+            if node not in self._counted:
+                self._counted[node] = _phrase(f"{_WORDS.get(_kind(node), _kind(node))}{count}")
+            return self._counted[node]
+        if node not in self._given:
+            paths = self._callers.paths(node)
+            name = node.label or (paths[0].text if paths else self._traced_name(node))
+            self._given[node] = _phrase(name or "")
+        return self._given[node]
 
     def _name_locally(self, scope: Call) -> None:
         """Name the nodes that a function or a module computes itself, as it would."""
@@ -150,7 +174,7 @@ class Names:
         expressions: set[Phrase] = set()
         for node in _own_nodes(scope):
             phrases[node] = self._plain(node, scope)
-            if phrases[node] is self._counted.get(node.index):
+            if phrases[node] is self._counted.get(node):
                 phrases[node] = self._short_expression(node, scope, expressions) or phrases[node]
 
     def _plain(self, node: Node, scope: Call) -> Phrase:
@@ -161,17 +185,17 @@ class Names:
             local = self._callers.name_in_module(node, scope.owner)
         if local:
             return _phrase(local)
-        return self._counted.get(node.index) or self._phrases[node.index]
+        return self._unwritten(node)
 
     def _short_expression(self, node: Node, call: Call | None, taken: set[Phrase]) -> Phrase | None:
         """The node's definition, if that is short, has only real names in it, and is not taken."""
         if not 0 < len(node.operands) <= MOST_LISTED:
             return None
         for operand in node.operands:
-            if type(operand) is Node and self.phrase(operand, call) is self._counted.get(
-                operand.index
-            ):
-                return None
+            if type(operand) is Node:
+                phrase = self.phrase(operand, call)
+                if phrase is self._counted.get(operand) or len(phrase.text) > LONGEST_EXPRESSION:
+                    return None
         written = self._written(node, call)
         if len(written.text) > LONGEST_EXPRESSION or written in taken:
             return None
@@ -184,13 +208,16 @@ class Names:
         text, binding = node.op.write([self.phrase(x, call) for x in node.operands])
         return Phrase(_escaped(text), binding)
 
-    def _variable(self, node: Node) -> str | None:
-        if paths := self._callers.paths(node):
-            return paths[0].text
+    def _traced_name(self, node: Node) -> str | None:
         return self._traced.best_name(node, self._first_user(node)) if self._traced else None
 
     def _first_user(self, node: Node) -> Node | None:
-        return next(iter(self._users[node.index]), None)
+        index = self._first_use[node.index]
+        return self._nodes[index] if index < len(self._nodes) else None
+
+
+def _kind(node: Node) -> str:
+    return node.op.name if node.op else "const" if node.is_constant else "leaf"
 
 
 def _scope_of(call: Call | None) -> Call | None:

@@ -54,6 +54,11 @@ class Holders:
             return self.node_of(item) is not None
         return item in self._in_use
 
+    def has_results(self) -> bool:
+        """Whether any collection holds a computed node."""
+        nodes = (self.node_of(item) for item in self.places if isinstance(item, int))
+        return any(node and node.operands for node in nodes)
+
     def last_two_in_use(self, outline: Outline) -> list[int]:
         """The positions of the last two items that are in use."""
         if outline not in self._last_two:
@@ -91,9 +96,9 @@ class Scope:
         self._items = [item for _, item in kept]
         self.names = _told_apart([name for name, _ in kept])
         self.name_set = set(self.names)
-        self._direct: dict[Item, list[Path]] = {}
+        self.direct: dict[Item, list[Path]] = {}
         for index, (name, item) in enumerate(zip(self.names, self._items)):
-            self._direct.setdefault(item, []).append(Path(index, 0, name))
+            self.direct.setdefault(item, []).append(Path(index, 0, name))
         self._to_collection: dict[Outline, list[Path]] = {}
         self._left_by_loop: dict[int, bool] = {}
 
@@ -103,7 +108,7 @@ class Scope:
         return sorted(paths, key=self._preference) if len(paths) > 1 else paths
 
     def _unsorted(self, item: Item) -> list[Path]:
-        paths = list(self._direct.get(item, ()))
+        paths = list(self.direct.get(item, ()))
         for holder, position in self._holders.places.get(item, ()):
             for variable, length, text, _ in self._paths_to(holder):
                 paths.append(Path(variable, length + 1, text + holder.suffix(position), holder))
@@ -114,7 +119,7 @@ class Scope:
             self._to_collection[outline] = [
                 Path(start.variable, length, start.text + text)
                 for ancestor, length, text in self._holders.ancestors(outline)
-                for start in self._direct.get(ancestor, ())
+                for start in self.direct.get(ancestor, ())
             ]
         return self._to_collection[outline]
 

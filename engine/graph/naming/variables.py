@@ -18,12 +18,17 @@ class CallersVariables:
         by_id = {id(node.original): node for node in nodes}
         outliner = Outliner(tuple({type(node.original) for node in nodes}), id)
         variables = outliner.variables(namespace.items())
-        holders = self._holders = Holders(variables, by_id.get)
+        holders = self.holders = Holders(variables, by_id.get)
         self._module_paths: dict[int, list[str]] = {}
         self.scope = Scope(variables, holders, nodes[-1])
         self._modules = {
             id(m): x for x in holders.outlines if x.module and (m := x.module()) is not None
         }
+
+    def holds(self, node: Node) -> bool:
+        """Whether there is any way to a node."""
+        key = id(node.original)
+        return key in self.holders.places or key in self.scope.direct
 
     def paths(self, node: Node) -> list[Path]:
         """Every way to a node, the best first."""
@@ -40,8 +45,8 @@ class CallersVariables:
     def name_in_module(self, node: Node, module: Any) -> str | None:
         """What a module calls a node that it holds, such as `w[0]`."""
         outline = self._modules.get(id(module))
-        for holder, position in self._holders.places.get(id(node.original), ()):
-            for ancestor, _, text in self._holders.ancestors(holder):
+        for holder, position in self.holders.places.get(id(node.original), ()):
+            for ancestor, _, text in self.holders.ancestors(holder):
                 if ancestor is outline:
                     name = (text + holder.suffix(position)).removeprefix(".")
                     # The caller may have a `w` too, and one picture can show both.
@@ -51,7 +56,7 @@ class CallersVariables:
 
     def is_in_module(self, node: Node) -> bool:
         """Whether one of the caller's modules holds the node."""
-        return self._holders.is_in_module(id(node.original))
+        return self.holders.is_in_module(id(node.original))
 
 
 class TracedVariables:
@@ -73,9 +78,9 @@ class TracedVariables:
                 self._numbers[activation] = self._call_counts[activation.title]
 
         variables = [variable for x in self._numbers for variable in x.variables]
-        self._holders = Holders(variables, dict(zip(serials, nodes)).get)
+        self.holders = Holders(variables, dict(zip(serials, nodes)).get)
         self._held = {item for _, item in variables if not isinstance(item, Outline)}
-        self._scopes = {x: Scope(x.variables, self._holders, self._root) for x in self._numbers}
+        self._scopes = {x: Scope(x.variables, self.holders, self._root) for x in self._numbers}
         self._everywhere = Counter([*taken, *(n for s in self._scopes.values() for n in s.names)])
         outermost = [scope for x, scope in self._scopes.items() if x.parent is None]
         self._outermost = Counter([*taken, *(n for scope in outermost for n in scope.names)])
@@ -111,7 +116,7 @@ class TracedVariables:
 
     def is_in_module(self, node: Node) -> bool:
         """Whether a module that one of the calls had holds the node."""
-        return self._holders.is_in_module(self._serials[node.index])
+        return self.holders.is_in_module(self._serials[node.index])
 
     def nearest_name(self, node: Node, activation: Activation | None) -> str | None:
         """The node's name in this call, or else in the nearest call around it that has one."""
@@ -137,7 +142,7 @@ class TracedVariables:
 
     def _is_held(self, node: Node) -> bool:
         serial = self._serials[node.index]
-        return serial in self._held or serial in self._holders.places
+        return serial in self._held or serial in self.holders.places
 
     def _around(self, node: Node) -> list[Activation]:
         place, found = self._places[node.index], []
