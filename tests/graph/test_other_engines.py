@@ -117,7 +117,17 @@ def test_a_sweep_that_never_sets_the_seed():
     assert "to 1" in graph.audit.explain(graph.root)
     y = Value(3.0) * 2
     y.backward()
-    assert "did not begin by setting y.grad to 1" in read(y).audit.footnotes()[0]
+    assert [node.original for node in read(y).audit.wrong] == [y]
+    assert read(build("closures").Value(3.0) * 2).audit.footnotes() == []
+
+
+def test_a_sweep_that_is_seeded_by_hand():
+    slips = Slip(None, "no seed"), Slip("tanh", "no upstream")
+    x = build("closures", *slips).Value(0.5)
+    y = x.tanh() * 3
+    y.grad = 1.0
+    y.backward()
+    assert [node.original for node in read(y).audit.wrong] == [x]
 
 
 @every_style

@@ -62,11 +62,6 @@ class Audit(Verdicts):
 
     def footnotes(self) -> list[str]:
         """One sentence for each kind of difference, about the first node that shows it."""
-        if self.stage == "none" and not self.evidence.native and not self.having("earlier"):
-            return [
-                "Every gradient is 0: either no backward pass has run, "
-                f"or it did not begin by setting {self._grad(self._root)} to 1."
-            ]
         notes = []
         for status in IN_FOOTNOTES:
             if nodes := self.having(status):
@@ -80,9 +75,10 @@ class Audit(Verdicts):
         if node is self._root:
             return "A backward pass must begin by setting the result's own gradient to 1."
         users = list(dict.fromkeys(user for user, _ in self._uses[node]))
-        named = " or ".join(map(self._with_definition, users[:MOST_USERS_NAMED]))
-        if others := users[MOST_USERS_NAMED:]:
-            named += f", or another of its users ({len(others):,} more),"
+        named = self._with_definition(users[0])
+        if users[1:]:
+            listed = [self._names()[user] for user in users[:MOST_USERS_NAMED]]
+            named = f"one of its users ({', '.join(listed + ['…'] * (len(users) > len(listed)))})"
         if self._engine_fails_at(node):
             return f"It first goes wrong here, as {named} passes its gradient back."
         return f"Check what {named} passes back to it, unless another backward pass has changed it."

@@ -7,7 +7,7 @@ from typing import Any
 
 from engine import backprop
 from engine.graph.auditing.numbers import close, is_on_kink
-from engine.graph.foreign import own_gradients, sweep_of
+from engine.graph.foreign import leaf_maker, own_gradients, sweep_of
 from engine.graph.model import Node
 from engine.value import Value
 
@@ -27,11 +27,17 @@ class Evidence:
             return None
         if self.has_run:
             return [node.held for node in self._nodes]
-        if not any(node.held for node in self._nodes):  # the user has not run it, so we do not
-            return None
+        values = [node.original for node in self._nodes]
         try:
             with redirect_stdout(None):  # the user has seen whatever it prints
-                return own_gradients([node.original for node in self._nodes])
+                if not any(node.held for node in self._nodes):
+                    # It may never have run, and could take long. A tiny graph is enough to learn
+                    # whether it would leave anything at all.
+                    return [0.0] * len(values) if _leaves_nothing(values[0]) else None
+                swept = own_gradients(values)
+                if swept and not any(swept) and self._nodes[-1].held == 1:
+                    return own_gradients(values, seed=1.0)  # the user sets that by hand
+                return swept
         except Exception:  # it may be unfinished, and the gradients filled in by hand
             return None
 
@@ -87,3 +93,9 @@ class Evidence:
             serial = min(serial, leaf.original.serial)
             new.add(leaf)
         return new
+
+
+def _leaves_nothing(example: Any) -> bool:
+    """Whether the engine's sweep leaves every gradient at 0, as it does if it has no seed."""
+    leaf = leaf_maker(example)(1.0)
+    return own_gradients([leaf, leaf + leaf]) == [0.0, 0.0]

@@ -67,7 +67,11 @@ class Verdicts:
             return "complete"
         computed = [node for node in self._nodes if node.operands]
         if not self._root.held and not any(x.held and x not in self._differing for x in computed):
-            return "none"
+            return (
+                "complete"
+                if computed and all(map(self.evidence.sweep_leaves, self._nodes))
+                else "none"
+            )
         unfilled = list(filter(self._is_unfilled, self._differing))
         has_only_seed = not any(node.held for node in self._nodes[:-1])
         is_under_way = any(node.operands or has_only_seed for node in unfilled)

@@ -101,15 +101,17 @@ def _refill(container: Any, content: Any) -> None:
         container.update(content)
 
 
-def own_gradients(values: list[Any]) -> list[float] | None:
+def own_gradients(values: list[Any], seed: float | None = None) -> list[float] | None:
     """What the engine's sweep from the last of these Values puts into each, starting from cleared
-    gradients. None if the engine has no sweep."""
+    gradients, and from a `seed` in the result if one is given. None if the engine has no sweep."""
     result = values[-1]
     layout, sweep = layout_of(result), sweep_of(result)
     if sweep is None:
         return None
     with preserved(values):
         clear_gradients(layout, values)
+        if seed is not None:
+            layout.set_held(result, seed)
         sweep(result)
         return [layout.held(value) for value in values]
 

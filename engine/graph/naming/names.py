@@ -82,7 +82,12 @@ class Names:
 
     def find(self, text: str) -> list[Node]:
         """The nodes that have this name. `x2` finds `x₂`, and `x` finds each value that x had."""
-        if best := [node for node in self._nodes if self[node] == text]:
+        # A counted name ends with its count, which spares spelling out all the others.
+        counts = {0, *(int(text[i:]) for i in range(len(text)) if text[i:].isdecimal())}
+        likely = [
+            x for x in self._nodes if self._counts[x.index] in counts or x in self._expressions
+        ]
+        if best := [node for node in likely if self[node] == text]:
             return best
         names = {node: [*self.all(node), self._unwritten(node).text] for node in self._nodes}
         if found := [node for node in self._nodes if text in names[node] or text == node.label]:
