@@ -3,6 +3,7 @@
 python -m benchmarks.features [WORD]    (only the features with WORD in their name)
 """
 
+import json
 import os
 import pickle
 import random
@@ -44,6 +45,47 @@ def recurrence(x: Any, ops: int) -> Any:
 
 def network(parameters: int) -> nn.MLP:
     return nn.MLP(8, [parameters // 10, 1], engine.tanh, rng=random.Random(0))
+
+
+def relu_sum(x: Any, ops: int) -> Any:
+    """A sum of terms, in the few ops that every learner's engine has."""
+    terms = [(x * (number / ops) + 0.1).relu() for number in range(ops // 6)]
+    while len(terms) > 1:  # added in pairs, since a recursive sweep cannot go deep
+        terms = [sum(terms[at + 1 : at + 2], terms[at]) for at in range(0, len(terms), 2)]
+    return terms[0]
+
+
+def micrograd_value(number: float) -> Any:
+    return import_module("micrograd.engine").Value(number)
+
+
+def notebook_display() -> Callable[[object], object]:
+    return import_module("IPython.core.formatters").DisplayFormatter().format
+
+
+class Letters(nn.Module):
+    """The loss of a small model that guesses a letter from the three before it."""
+
+    def __init__(self) -> None:
+        rng = random.Random(0)
+        self.embedding = nn.Embedding(27, 6, rng)
+        self.body = nn.MLP(18, [44, 27], engine.tanh, rng=rng)
+
+    def __call__(self, context: Any, target: Any) -> Any:
+        inputs = [x for letter in context for x in self.embedding[letter]]
+        return nn.cross_entropy(self.body(inputs), target)
+
+
+def letter_rows(count: int) -> tuple[list[list[int]], list[int]]:
+    letters = random.Random(0).choices(range(27), k=count + 3)
+    return [letters[at : at + 3] for at in range(count)], letters[3:]
+
+
+def letter_training(wrap: Callable[[Any], Any], steps: int, batch_size: int) -> Work:
+    model = Letters()
+    optimizer, data = nn.Adam(model.parameters()), letter_rows(5000)
+    options: dict[str, Any] = {"clip": 1.0, "callback": lambda *_: False, "every": 100}
+    return lambda: nn.fit(wrap(model), optimizer, data, steps, batch_size, **options)
 
 
 def made_up_names(count: int, symbols: int = 0) -> list[str]:
@@ -130,6 +172,60 @@ def fit(size: int) -> Work:
     return partial(nn.fit, lambda x, y: (1 - y * model(x)).relu(), optimizer, moons(size), 10)
 
 
+@feature("`fit` with `clip`, `callback` and `Embedding`, 10 eager steps (batch)", 12)
+def fit_letters(size: int) -> Work:
+    return letter_training(lambda loss: loss, 10, batch_size=size)
+
+
+@feature("the same with `jit` and batches of 24 (steps)", 7000)
+def fit_letters_compiled(size: int) -> Work:
+    return letter_training(engine.jit, size, batch_size=24)
+
+
+@feature("`clip_grad_norm` (parameters)", 27_000)
+def clipping(size: int) -> Work:
+    model = network(size)
+    model([0.3] * 8).backward()
+    return lambda: nn.clip_grad_norm(model.parameters(), 0.01)
+
+
+@feature("`state_dict` to JSON and back (parameters)", 27_000)
+def state(size: int) -> Work:
+    model = network(size)
+    return lambda: model.load_state_dict(json.loads(json.dumps(model.state_dict())))
+
+
+@feature("`diagnose`, shown in a notebook (rows)", 21)
+def diagnosing(size: int) -> Work:
+    model, show = Letters(), notebook_display()
+    loss = engine.mean(map(model, *letter_rows(size)))
+    return lambda: show(nn.diagnose(model, loss))
+
+
+@feature("`diagnose(...).plot()`, saved (rows)", 21)
+def diagnosis_plot(size: int) -> Work:
+    model = Letters()
+    loss = engine.mean(map(model, *letter_rows(size)))
+    return lambda: nn.diagnose(model, loss).plot().savefig("plot.png")
+
+
+@feature("`gradcheck` of another engine (ops)", 270)
+def gradcheck_another(size: int) -> Work:
+    return partial(engine.gradcheck, partial(relu_sum, ops=size), micrograd_value(0.5))
+
+
+@feature("`gradcheck(MyValue)`, the report card (calls)", 1)
+def report_card(size: int) -> Work:
+    return lambda: [engine.gradcheck(type(micrograd_value(0.0))) for _ in range(size)]
+
+
+@feature("`gradcheck` with `gradient=`, on an array (numbers)", 370)
+def gradcheck_formula(size: int) -> Work:
+    np = import_module("numpy")
+    point = np.linspace(-1, 1, size)
+    return partial(engine.gradcheck, lambda x: np.sin(x).sum(), point, gradient=np.cos)
+
+
 @feature("`gradcheck` (parameters)", 5000)
 def gradcheck(size: int) -> Work:
     model = network(size)
@@ -141,6 +237,45 @@ def draw(size: int) -> Work:
     y = recurrence(engine.Value(0.5), size)
     y.backward()
     return lambda: engine.draw(y).save("picture.svg")
+
+
+@feature("`draw` of another engine, to PNG (ops)", 3700)
+def draw_another(size: int) -> Work:
+    y = relu_sum(micrograd_value(0.5), size)
+    return lambda: engine.draw(y).save("picture.png")
+
+
+@feature("`draw(f, *point, blank=True)` to PDF (ops)", 3700)
+def worksheet(size: int) -> Work:
+    return lambda: engine.draw(lambda x: recurrence(x, size), 0.5, blank=True).save("sheet.pdf")
+
+
+@feature("building a graph under `trace` (ops)", 43_000)
+def tracing(size: int) -> Work:
+    def work() -> object:
+        with engine.trace():
+            return recurrence(engine.Value(0.5), size)
+
+    return work
+
+
+@feature("`explain(f, *point, quiz=True)` (ops)", 3700)
+def quiz(size: int) -> Work:
+    return lambda: engine.explain(lambda x: recurrence(x, size), 0.5, quiz=True).save("page.html")
+
+
+@feature("`explain` of another engine (ops)", 3700)
+def explain_another(size: int) -> Work:
+    y = relu_sum(micrograd_value(0.5), size)
+    return lambda: engine.explain(y).save("page.html")
+
+
+@feature("`explain` of NumPy code (weights)", 1300)
+def explain_numpy(size: int) -> Work:
+    rng = import_module("numpy").random.default_rng(0)
+    weights, x = engine.values(rng.normal(size=(size // 13, 13))), rng.normal(size=13)
+    hidden = engine.tanh(weights @ x)
+    return lambda: engine.explain(hidden @ hidden).save("page.html")
 
 
 @feature("`steps`, as text (ops)", 3000)
@@ -157,9 +292,7 @@ def explain(size: int) -> Work:
 
 @feature("`draw`, `steps` and `explain`, shown in a notebook (parameters)", 500)
 def showing(size: int) -> Work:
-    from IPython.core.formatters import DisplayFormatter
-
-    y, show = network(size)([0.3] * 8), DisplayFormatter().format
+    y, show = network(size)([0.3] * 8), notebook_display()
     return lambda: [show(view(y)) for view in (engine.draw, engine.steps, engine.explain)]
 
 
@@ -180,6 +313,34 @@ def mapping(size: int) -> Work:
     return partial(compiled.map, points)
 
 
+@feature("`jit` mean and map of rows of different lengths (rows)", 17_000)
+def ragged(size: int) -> Work:
+    model, rng = Letters(), random.Random(0)
+    rows = [[rng.randrange(27) for _ in range(rng.randrange(4, 10))] for _ in range(size)]
+    loss = engine.jit(lambda row: sum(model(row[i - 3 : i], row[i]) for i in range(3, len(row))))
+    return lambda: (loss.mean(rows), loss.map(rows))
+
+
+@feature("`jit(f).bind`, and a loop of one's own (steps)", 130)
+def own_loop(size: int) -> Work:
+    model, columns = Letters(), letter_rows(5000)
+    optimizer = nn.SGD(model.parameters(), 0.1)
+
+    def work() -> None:
+        loss = engine.jit(model).bind(*columns)
+        for step in range(size):
+            optimizer.zero_grad()
+            loss(range(step, step + 24)).backward()
+            optimizer.step()
+
+    return work
+
+
+@feature("`jit(f).stages` (parameters)", 2300)
+def stages(size: int) -> Work:
+    return partial(engine.jit(network(size)).stages, [[0.3] * 8] * 32)
+
+
 @feature("`read_names` (names)", 300_000)
 def reading(size: int) -> Work:
     return partial(bigram.read_names, list_file(made_up_names(size)))
@@ -188,6 +349,18 @@ def reading(size: int) -> Work:
 @feature("`read_names` from a table (names)", 300_000)
 def reading_a_table(size: int) -> Work:
     return partial(bigram.read_names, list_file(made_up_names(size), "{},F,5\n", "name,sex,n\n"))
+
+
+@feature("`read_names` from JSON records (names)", 70_000)
+def reading_json(size: int) -> Work:
+    records = [{"name": name, "count": 5} for name in made_up_names(size)]
+    return partial(bigram.read_names, list_file([json.dumps(records)]))
+
+
+@feature("`bigram explain --pair` (symbols)", 37)
+def explaining_a_pair(size: int) -> Work:
+    bigram.NeuralModel(made_up_names(1000, size)).save("model")
+    return command("explain", "model", "--pair", "\u4e00\u4e01", "-o", "page.html")
 
 
 @feature("`bigram train` (names)", 300_000)
