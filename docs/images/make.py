@@ -19,7 +19,7 @@ def screenshot(page: Path, target: Path) -> None:
     """The stepper inside the first neuron, as the shared bias gets its second contribution."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 1120, "height": 560}, device_scale_factor=1.5)
+        tab = browser.new_page(viewport={"width": 1120, "height": 520}, device_scale_factor=1.5)
         tab.goto(page.as_uri())
         tab.wait_for_selector("main[aria-busy=false]")
         for key in ["End", "ArrowLeft", "ArrowDown", "ArrowRight", "ArrowRight"]:

@@ -97,6 +97,22 @@ def test_every_name_on_a_box_opens_it():
     assert wish == "model #1 / layers[0] / neurons[0]"
 
 
+def test_a_box_opens_though_an_earlier_call_inside_another_has_its_name():
+    x = Value(1.0)
+    with group("outer"), group("norm"):
+        inner = x.sin()
+    with group("norm"):
+        y = inner.cos()
+    assert parts(draw(y, open="norm"), "op")[0][0] == "y"
+    assert parts(draw(y, open="outer / norm"), "op")[0][0] == "inner"
+
+
+def test_focus_and_open_together_show_that_use_of_a_weight():
+    picture = view(draw, mlp(), open="model #3 / layers[1] / neurons[0]", focus="w[2]")
+    assert parts(picture, "cluster") == [["loss / model #3 / layers[1] / neurons[0]"]]
+    assert 'fill="#7a35d6">w[2]' in picture._repr_svg_()
+
+
 def test_a_name_that_fits_several_calls_says_so():
     program = mlp()
     picture = view(draw, program, open="Neuron")
@@ -116,7 +132,7 @@ def test_the_hints_of_a_long_chain_lead_to_its_start():
 
 def test_limit_sets_the_number_of_boxes():
     program = recurrent()
-    assert len(parts(view(draw, program, limit=42), "node")) == 42
+    assert len(parts(view(draw, program, limit=hint(view(draw, program), "limit")), "node")) == 42
     assert len(parts(view(draw, program, limit=6), "node")) <= 6
     assert len(data(view(explain, program, limit=42))["levels"][0]["stretches"]) == 1
 
@@ -156,6 +172,7 @@ def test_numpy_code_reads_as_its_arrays():
     picture = draw(engine.logsumexp(logits))
     assert [box[0] for box in parts(picture, "call")] == ["emb", "h", "logits"]
     assert {"C", "W1", "W2"} <= boxes(picture).keys()
+    assert "W2[0, 0]" in boxes(draw(engine.logsumexp(logits), focus="W2"))
 
 
 @pytest.mark.parametrize("function", [draw, explain])
@@ -166,6 +183,7 @@ def test_numpy_code_reads_as_its_arrays():
         ({"limit": 2.5}, "limit= takes a whole number"),
         ({"wide": 1}, "wide= takes a whole number from 3 up"),
         ({"open": "nothing"}, "no call or group of this graph, which has 'model'"),
+        ({"open": "sub1"}, "For a node, use focus='sub1'"),
         ({"focus": "nothing"}, "not a node of this graph"),
         ({"focus": Value(1.0)}, "not a node of this graph"),
         ({"focus": 3}, "takes a Value or its name"),
@@ -184,7 +202,7 @@ def test_an_option_without_its_name_is_explained():
 def test_what_is_too_large_is_refused(monkeypatch):
     program = recurrent(400)
     for function in (draw, explain):
-        with pytest.raises(ValueError, match="1,200 arrows, and 1,000 is the most"):
+        with pytest.raises(ValueError, match="1,200 arrows or more, and 1,000 is the most"):
             view(function, program, limit=1000)
     monkeypatch.setattr(stepper, "MOST_NODES", 800)
     with pytest.raises(ValueError, match="802 nodes .* fewer rows"):

@@ -4,4 +4,5 @@ outline     the tree of calls as it is shown, and how a name finds its place in 
 boxes       the words and the size of each box
 stretches   which boxes share a picture, and the arrows between them
 options     the arguments of draw and explain, checked and looked up
+panels      which stretches a still picture shows
 """

@@ -42,8 +42,10 @@ class Scene:
 
     def stretches(self, level: Level, width: int, height: int) -> Stretches:
         """A level cut to fit this many pixels, or to `limit` boxes if that was given."""
-        room = Room(width, height, inf) if self.limit is None else Room.unlimited(self.limit)
-        return self.stretches_in(level, room)
+        if self.limit is None:
+            return self.stretches_in(level, Room(width, height, inf))
+        refuse_crowded(min(self.limit, len(level.parts)) - 1)  # an arrow leaves each box but one
+        return self.stretches_in(level, Room.unlimited(self.limit))
 
     def stretches_in(self, level: Level, room: Room) -> Stretches:
         """A level cut to fit exactly this room."""
@@ -55,6 +57,7 @@ class Scene:
                 _printed_in((self.top.showing(calls[0]) for calls in self.opened), focus)
                 or self.graph.names.find(focus)
                 or _printed_in(self.top.levels(), focus)
+                or [x for x in self.graph.nodes if self.graph.names[x].startswith(f"{focus}[")]
             )
         elif is_value(focus):
             found = [node] if (node := self.graph.node_of(focus)) else []
@@ -64,31 +67,44 @@ class Scene:
             raise ValueError(f"focus={focus!r:.60} is not a node of this graph")
         return found[0]
 
+    def calls_named(self, text: str) -> list[Call]:
+        """The calls that a name, a title or a path of titles stands for, the likeliest first."""
+        first, *titles = text.split(SEPARATOR)
+        named = self.graph.names.find_calls
+        for start in [*_titled(self.top, first), *named(first)[:1]]:
+            level: Level | None = self.top.showing(start)
+            for title in titles:
+                level = level and next(map(level.inside, _titled(level, title)), None)
+            if level:
+                return list(dict.fromkeys([level.call, *named(text)]))
+        paths = {level.call: SEPARATOR + SEPARATOR.join(level.path) for level in self.top.levels()}
+        ending = text[1:] if text.startswith("…") else SEPARATOR + text
+        return named(text) or [call for call, path in paths.items() if path.endswith(ending)]
+
     def _find_calls(self, wish: Any) -> list[Call]:
-        found = self.graph.names.find_calls(wish)
-        if not found and isinstance(wish, str):
-            paths = {level.call: SEPARATOR.join(level.path) for level in self.top.levels()}
-            found = [
-                call
-                for call, path in paths.items()
-                if path.endswith(SEPARATOR + wish) or _reads_as(path, wish)
-            ]
-        if not found:
-            names = dict.fromkeys(map(self.graph.names.of_call, self.graph.calls[1:]))
-            known = listed(list(map(repr, names)), 8) or "none"
-            raise ValueError(
-                f"open={wish!r:.60} is no call or group of this graph, which has {known}"
-            )
-        return found
+        names, is_text = self.graph.names, isinstance(wish, str)
+        if found := self.calls_named(wish) if is_text else names.find_calls(wish):
+            return found
+        if is_value(wish) or (is_text and names.find(wish)):
+            raise ValueError(f"open= takes a call or a group. For a node, use focus={wish!r:.60}")
+        known = dict.fromkeys(map(names.of_call, self.graph.calls[1:]))
+        raise ValueError(
+            f"open={wish!r:.60} is no call or group of this graph, which has "
+            f"{listed(list(map(repr, known)), 8) or 'none'}"
+        )
 
 
 def refuse_crowded(arrows: int) -> None:
     """Refuse a picture that could be neither laid out nor read."""
     if arrows > MOST_ARROWS:
         raise ValueError(
-            f"this picture would have {arrows:,} arrows, and {MOST_ARROWS:,} is the most that can "
-            "be shown: lower limit= or wide=, or leave them out to see a stretch at a time"
+            f"this picture would have {arrows:,} arrows or more, and {MOST_ARROWS:,} is the most "
+            "that can be shown: lower limit= or wide=, or leave them out"
         )
+
+
+def _titled(level: Level, title: str) -> list[Call]:
+    return [x for x in level.parts if isinstance(x, Call) and _reads_as(level.title(x), title)]
 
 
 def _printed_in(levels: Iterable[Level], name: str) -> list[Node]:

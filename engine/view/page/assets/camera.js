@@ -12,7 +12,11 @@ const readableScale = () => (innerWidth >= 1100 ? 1 : 10 / 12 + 0.01);
 const viewSize = () => [canvas.clientWidth / camera.scale, canvas.clientHeight / camera.scale];
 
 const fittingScale = () =>
-  Math.min(canvas.clientWidth / (drawn.width + 2 * MARGIN), canvas.clientHeight / (drawn.height + 2 * MARGIN), LARGEST_FIT);
+  Math.min(
+    canvas.clientWidth / (drawn.width + 2 * MARGIN),
+    canvas.clientHeight / (drawn.height + 2 * MARGIN),
+    LARGEST_FIT,
+  );
 
 function aim() {
   canvas.setAttribute("viewBox", [camera.x, camera.y, ...viewSize()].join(" "));
@@ -33,7 +37,10 @@ function fitsInView({ width, height }) {
 /** Move as little as will show `wanted`, and centre a picture that is smaller than the view. */
 function bringIntoView(wanted) {
   const along = (corner, view, whole, start, size) => {
-    corner = whole + 2 * MARGIN <= view ? (whole - view) / 2 : clamp(corner, -MARGIN, whole + MARGIN - view);
+    corner =
+      whole + 2 * MARGIN <= view
+        ? (whole - view) / 2
+        : clamp(corner, -MARGIN, whole + MARGIN - view);
     return clamp(corner, start + size + MARGIN - view, start - MARGIN);
   };
   const [viewWidth, viewHeight] = viewSize();
@@ -47,16 +54,46 @@ function pin(far, near) {
   if (far.table && !fitsInView(far)) {
     // The screen is too small for the whole table, so the one operand gets a box.
     const { operand, operandName } = currentStep();
-    far = { ...far, kind: "input", table: null, title: operandName, subtitle: "in the table", nodes: [operand], width: near.width, height: near.height };
+    far = {
+      ...far,
+      kind: "input",
+      table: null,
+      title: operandName,
+      subtitle: "in the table",
+      nodes: [operand],
+      width: near.width,
+      height: near.height,
+    };
   }
-  const beside = { ...far, x: near.x - PIN_GAP - far.width, y: near.y + (near.height - far.height) / 2 };
-  const above = { ...far, x: near.x + (near.width - far.width) / 2, y: near.y - PIN_GAP - far.height };
-  const isBeside = fitsInView(around([beside, near])) || !fitsInView({ ...around([above, near]), width: 0 });
+  const beside = {
+    ...far,
+    x: near.x - PIN_GAP - far.width,
+    y: near.y + (near.height - far.height) / 2,
+  };
+  const above = {
+    ...far,
+    x: near.x + (near.width - far.width) / 2,
+    y: near.y - PIN_GAP - far.height,
+  };
+  const isBeside =
+    fitsInView(around([beside, near])) || !fitsInView({ ...around([above, near]), width: 0 });
   const moved = isBeside ? beside : above;
   const [middleX, middleY] = [near.x + near.width / 2, near.y + near.height / 2];
-  const points = isBeside ? [[near.x - PIN_GAP, middleY], [near.x, middleY]] : [[middleX, near.y - PIN_GAP], [middleX, near.y]];
+  const points = isBeside
+    ? [
+        [near.x - PIN_GAP, middleY],
+        [near.x, middleY],
+      ]
+    : [
+        [middleX, near.y - PIN_GAP],
+        [middleX, near.y],
+      ];
   const picture = { ...drawn, receivers: [moved] };
-  byId("pinned").append(drawBox(moved, picture), drawBox(near, picture), drawArrow({ points }, true));
+  byId("pinned").append(
+    drawBox(moved, picture),
+    drawBox(near, picture),
+    drawArrow({ points }, true),
+  );
   return around([moved, near]);
 }
 
@@ -67,19 +104,26 @@ function follow() {
   const { active, farEnds } = drawn;
   const near = active ?? drawn.boxes[0];
   let wanted = around([near, ...farEnds]);
-  if (!fitsInView(wanted)) wanted = currentStep() && farEnds.length && !camera.chosenScale ? pin(farEnds[0], near) : near;
+  if (!fitsInView(wanted))
+    wanted = currentStep() && farEnds.length && !camera.chosenScale ? pin(farEnds[0], near) : near;
   bringIntoView(wanted);
 }
 
 function fitWhole() {
-  camera.chosenScale = fittingScale() < readableScale() && camera.chosenScale !== fittingScale() ? fittingScale() : null;
+  camera.chosenScale =
+    fittingScale() < readableScale() && camera.chosenScale !== fittingScale()
+      ? fittingScale()
+      : null;
   follow();
 }
 
 /** Zoom about a point of the screen, or else about the middle of the view. */
 function zoom(factor, { clientX, clientY } = {}) {
   const { left, top, width, height } = canvas.getBoundingClientRect();
-  const [x, y] = [clientX === undefined ? width / 2 : clientX - left, clientY === undefined ? height / 2 : clientY - top];
+  const [x, y] = [
+    clientX === undefined ? width / 2 : clientX - left,
+    clientY === undefined ? height / 2 : clientY - top,
+  ];
   const scale = clamp(camera.scale * factor, fittingScale() / 2, 6);
   camera.x += x / camera.scale - x / scale;
   camera.y += y / camera.scale - y / scale;
@@ -93,7 +137,8 @@ const pointers = new Map();
 const distance = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
 
 canvas.addEventListener("pointerdown", (event) => pointers.set(event.pointerId, event));
-for (const ending of ["pointerup", "pointercancel"]) addEventListener(ending, (event) => pointers.delete(event.pointerId));
+for (const ending of ["pointerup", "pointercancel"])
+  addEventListener(ending, (event) => pointers.delete(event.pointerId));
 canvas.addEventListener("pointermove", (event) => {
   const before = pointers.get(event.pointerId);
   if (!before || !event.buttons) return;
@@ -106,11 +151,15 @@ canvas.addEventListener("pointermove", (event) => {
   camera.y -= (event.clientY - before.clientY) / camera.scale;
   aim();
 });
-canvas.addEventListener("wheel", (event) => {
-  if (!event.ctrlKey && !event.metaKey) return; // the plain wheel scrolls the notebook
-  event.preventDefault();
-  zoom(Math.exp(-clamp(event.deltaY, -30, 30) / 150), event);
-}, { passive: false });
+canvas.addEventListener(
+  "wheel",
+  (event) => {
+    if (!event.ctrlKey && !event.metaKey) return; // the plain wheel scrolls the notebook
+    event.preventDefault();
+    zoom(Math.exp(-clamp(event.deltaY, -30, 30) / 150), event);
+  },
+  { passive: false },
+);
 byId("drawing").addEventListener("focusin", ({ target }) => {
   if (target.matches(":focus-visible")) bringIntoView(drawn.boxes[parseInt(target.dataset.key)]);
 });

@@ -19,11 +19,17 @@ function show() {
 function showControls() {
   const { level, time } = state;
   const stops = stopsOf(level);
-  const [place, forward] = [countLeading(stops, (stop) => stop < time), countLeading(stops, (stop) => stop < SEED)];
+  const [place, forward] = [
+    countLeading(stops, (stop) => stop < time),
+    countLeading(stops, (stop) => stop < SEED),
+  ];
   const uncounted = level === TOP ? 1 : 0; // the start of the whole pass is step 0
   Object.assign(byId("scrubber"), { max: stops.length - 1, value: place });
   byId("counter").textContent = `${place + 1 - uncounted} / ${stops.length - uncounted}`;
-  byId("scrubber").setAttribute("aria-valuetext", `${isBackward() ? "backward" : "forward"} pass, step ${byId("counter").textContent}`);
+  byId("scrubber").setAttribute(
+    "aria-valuetext",
+    `${isBackward() ? "backward" : "forward"} pass, step ${byId("counter").textContent}`,
+  );
   byId("to-forward").style.flexGrow = forward;
   byId("to-backward").style.flexGrow = stops.length - forward;
   byId("to-forward").setAttribute("aria-current", !isBackward());
@@ -33,8 +39,12 @@ function showControls() {
   byId("pager").hidden = stretches === 1;
   byId("stretch").textContent = `stretch ${stretch} of ${stretches}`;
   const disabled = {
-    back: time === 0, next: time === END || isAsking(), into: !isCall(currentPart()), out: level === TOP,
-    earlier: stretch === 1, later: stretch === stretches,
+    back: time === 0,
+    next: time === END || isAsking(),
+    into: !isCall(currentPart()),
+    out: level === TOP,
+    earlier: stretch === 1,
+    later: stretch === stretches,
   };
   for (const id in disabled) byId(id).setAttribute("aria-disabled", disabled[id]);
 
@@ -44,7 +54,9 @@ function showControls() {
     return crumb;
   });
   if (crumbs.length > MOST_CRUMBS) crumbs.splice(2, crumbs.length - MOST_CRUMBS + 1, "…");
-  byId("breadcrumb").replaceChildren(...crumbs.flatMap((crumb) => [element("span", "", "›"), crumb]).slice(1));
+  byId("breadcrumb").replaceChildren(
+    ...crumbs.flatMap((crumb) => [element("span", "", "›"), crumb]).slice(1),
+  );
 }
 
 function pause() {
@@ -67,15 +79,24 @@ let catalogue = null;
 
 function search(query) {
   catalogue ??= [
-    ...levels.slice(1).flatMap((level) => [...new Set([level.name, pathOf(level)])].map((name) => ({ name, level }))),
+    ...levels
+      .slice(1)
+      .flatMap((level) =>
+        [...new Set([level.name, pathOf(level)])].map((name) => ({ name, level })),
+      ),
     ...names.flatMap((best, node) => {
       const own = data.definitions[node]?.[0];
-      return [...new Set([best, ...(data.aliases[node] ?? []), ...(own ? [own] : [])])].map((name) => ({ name, node }));
+      return [...new Set([best, ...(data.aliases[node] ?? []), ...(own ? [own] : [])])].map(
+        (name) => ({ name, node }),
+      );
     }),
   ];
   const lower = query.toLowerCase();
-  const rank = ({ name }) => (name === query ? 0 : name.endsWith(`.${query}`) ? 1 : name.startsWith(query) ? 2 : 3);
-  const found = catalogue.filter(({ name }) => name.toLowerCase().includes(lower)).sort((a, b) => rank(a) - rank(b));
+  const rank = ({ name }) =>
+    name === query ? 0 : name.endsWith(`.${query}`) ? 1 : name.startsWith(query) ? 2 : 3;
+  const found = catalogue
+    .filter(({ name }) => name.toLowerCase().includes(lower))
+    .sort((a, b) => rank(a) - rank(b));
   const seen = new Set();
   return found.filter(({ level, node }) => !seen.has(level ?? node) && seen.add(level ?? node));
 }
@@ -85,7 +106,11 @@ function showResults() {
   const found = query ? search(query) : [];
   const rows = found.slice(0, MOST_RESULTS).map(({ name, level, node }) => {
     const where = level ? pathOf(level) : pathOf(homeOf(node));
-    const about = level ? (where === name ? "call" : where) : `${values[node]}${where && ` in ${where}`}`;
+    const about = level
+      ? where === name
+        ? "call"
+        : where
+      : `${values[node]}${where && ` in ${where}`}`;
     const onclick = () => {
       closeResults();
       if (level) enter(level);
@@ -93,7 +118,10 @@ function showResults() {
     };
     return link(onclick, name, element("small", "", about));
   });
-  if (found.length !== rows.length || !rows.length) rows.push(element("small", "", found.length ? `${found.length - rows.length} more` : "No such name"));
+  if (found.length !== rows.length || !rows.length)
+    rows.push(
+      element("small", "", found.length ? `${found.length - rows.length} more` : "No such name"),
+    );
   byId("results").replaceChildren(...rows);
   byId("results").hidden = !query;
 }
@@ -108,7 +136,10 @@ byId("search").addEventListener("focus", () => {
   byId("search").select();
   showResults();
 });
-addEventListener("pointerdown", ({ target }) => (byId("results").hidden ||= !byId("finder").contains(target)));
+addEventListener(
+  "pointerdown",
+  ({ target }) => (byId("results").hidden ||= !byId("finder").contains(target)),
+);
 byId("finder").addEventListener("keydown", (event) => {
   const choices = [byId("search"), ...byId("results").querySelectorAll("button")];
   const place = choices.indexOf(event.target);
@@ -135,7 +166,9 @@ function switchTheme() {
 
 // A notebook's theme need not be the system's. Bright text around the frame means a dark one.
 if (window.frameElement) {
-  const [red, green, blue] = (getComputedStyle(frameElement).color.match(/[\d.]+/g) ?? []).map(Number);
+  const [red, green, blue] = (getComputedStyle(frameElement).color.match(/[\d.]+/g) ?? []).map(
+    Number,
+  );
   document.documentElement.style.colorScheme = red + green + blue > 384 ? "dark" : "light";
 }
 
@@ -146,7 +179,15 @@ const commands = [
   ["out", ["arrowup", "o"], stepOut],
   ["play", ["p"], playOrPause],
   ["to-forward", ["home"], () => go(state.level, stopsOf(state.level)[0])],
-  ["to-backward", ["b"], () => go(state.level, stopsOf(state.level).find((stop) => stop >= SEED))],
+  [
+    "to-backward",
+    ["b"],
+    () =>
+      go(
+        state.level,
+        stopsOf(state.level).find((stop) => stop >= SEED),
+      ),
+  ],
   [null, ["end"], () => go(state.level, stopsOf(state.level).at(-1))],
   ["earlier", ["pageup"], () => turnStretch(-1)],
   ["later", ["pagedown"], () => turnStretch(1)],
@@ -171,7 +212,9 @@ byId("scrubber").addEventListener("input", ({ target }) => {
 function passToNotebook({ key, code, keyCode, shiftKey }) {
   const cell = window.frameElement?.closest(".jp-Cell, .cell");
   cell?.focus();
-  cell?.dispatchEvent(new KeyboardEvent("keydown", { key, code, keyCode, shiftKey, bubbles: true, cancelable: true }));
+  cell?.dispatchEvent(
+    new KeyboardEvent("keydown", { key, code, keyCode, shiftKey, bubbles: true, cancelable: true }),
+  );
 }
 
 addEventListener("keydown", (event) => {
@@ -180,8 +223,10 @@ addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   let command = commands.find(([, keys]) => keys.includes(key))?.[2];
   if (key === "enter" && event.shiftKey) command = () => passToNotebook(event);
-  else if (target === byId("guess")) command = key === "enter" ? checkGuess : !target.value && /^(arrow|q)/.test(key) && command;
-  else if (canvas.contains(target) && (key === "enter" || key === " ")) command = () => target.dispatchEvent(new Event("click"));
+  else if (target === byId("guess"))
+    command = key === "enter" ? checkGuess : !target.value && /^(arrow|q)/.test(key) && command;
+  else if (canvas.contains(target) && (key === "enter" || key === " "))
+    command = () => target.dispatchEvent(new Event("click"));
   if (!command) return;
   event.preventDefault();
   if (command !== playOrPause) pause();
@@ -201,11 +246,22 @@ function goToNote({ time, node, kind }) {
 
 for (const [heading, alike] of Map.groupBy(notes, (note) => note.heading)) {
   const onclick = () => goToNote(alike.find((note) => note.time > state.time) ?? alike[0]);
-  addFlag(alike.length > 1 ? `${heading} × ${alike.length.toLocaleString("en")}` : heading, alike[0].kind === "wrong" ? "wrong" : "", onclick);
+  addFlag(
+    alike.length > 1 ? `${heading} × ${alike.length.toLocaleString("en")}` : heading,
+    alike[0].kind === "wrong" ? "wrong" : "",
+    onclick,
+  );
 }
 
-const openers = data.start.opened.map(([id, node]) => () => go(levels[id], madeAt(node)));
-if (openers.length > 1) data.start.opened.forEach(([id, node], place) => addFlag(id ? levels[id].name : names[node], "", openers[place]));
+const openers = data.start.opened.map(
+  ([id, node]) =>
+    () =>
+      go(levels[id], madeAt(node)),
+);
+if (openers.length > 1 || data.start.focus >= 0)
+  data.start.opened.forEach(([id, node], place) =>
+    addFlag(id ? levels[id].name : names[node], "", openers[place]),
+  );
 
 // ---- A reload comes back to the same step. A sandboxed frame has no storage, and starts afresh.
 
@@ -218,7 +274,12 @@ function withStorage(use) {
 }
 
 function remember() {
-  withStorage((storage, key) => storage.setItem(key, JSON.stringify([state.level.id, state.time, state.quiz, [...state.answers]])));
+  withStorage((storage, key) =>
+    storage.setItem(
+      key,
+      JSON.stringify([state.level.id, state.time, state.quiz, [...state.answers]]),
+    ),
+  );
 }
 
 function start() {

@@ -8,7 +8,15 @@ function pageOf(items, wanted, drawRow) {
   const key = `${items.length} ${items[0]} ${wanted}`;
   if (paged.key !== key) paged = { key, first: Math.max(0, wanted - (wanted % PAGE)) };
   const { first } = paged;
-  const turn = (by, text) => element("li", "", link(() => { paged.first += by; show(); }, text));
+  const turn = (by, text) =>
+    element(
+      "li",
+      "",
+      link(() => {
+        paged.first += by;
+        show();
+      }, text),
+    );
   const later = items.length - first - PAGE;
   return [
     ...(first ? [turn(-PAGE, `${first.toLocaleString("en")} before…`)] : []),
@@ -24,41 +32,72 @@ function contribution(node, time) {
     const slots = slotsAt(time);
     const home = homeOf(nodeAt(time));
     from = home === state.level || home === TOP ? `from ${slots.node}` : `in ${pathOf(home)}`;
-    amount = equation(slots, ["numbers", "product"]).map((piece) => piece.textContent).join("").slice(" = ".length);
+    amount = equation(slots, ["numbers", "product"])
+      .map((piece) => piece.textContent)
+      .join("")
+      .slice(" = ".length);
   }
   const onclick = () => {
     state.selected = [node];
     goToTime(time);
   };
   const flags = { waiting: isWaiting, current: time === state.time && !isCall(currentPart()) };
-  return element("li", classes(flags), link(onclick, clause(from), clause(isWaiting && state.quiz ? "?" : amount)));
+  return element(
+    "li",
+    classes(flags),
+    link(onclick, clause(from), clause(isWaiting && state.quiz ? "?" : amount)),
+  );
 }
 
 function inspectNode(node) {
   const times = arrivals[node];
   const done = countLeading(times, (time) => time <= revealed());
   const sum = `${done === times.length ? "sum" : "so far"}: ${gradientAt(node, revealed()) ?? 0}`;
-  const total = [constants.has(node) ? "A constant has no gradient." : times.length ? sum : "No gradient reaches it."];
+  const total = [
+    constants.has(node)
+      ? "A constant has no gradient."
+      : times.length
+        ? sum
+        : "No gradient reaches it.",
+  ];
   const [held, status] = data.held[node] ?? [];
   if (held) total.push(element("span", status === "wrong" ? status : "", ` · .grad holds ${held}`));
-  if (node >= FIRST_COMPUTED && !drawn.boxes.some((box) => box.part === node)) total.unshift(link(() => goToNode(node), "Where it is made"));
-  return [`Gradient of ${names[node]}`, pageOf(times, Math.max(done - 1, 0), (time) => contribution(node, time)), total];
+  if (node >= FIRST_COMPUTED && !drawn.boxes.some((box) => box.part === node))
+    total.unshift(link(() => goToNode(node), "Where it is made"));
+  return [
+    `Gradient of ${names[node]}`,
+    pageOf(times, Math.max(done - 1, 0), (time) => contribution(node, time)),
+    total,
+  ];
 }
 
 function inspectMany(nodes) {
   const row = (node) => {
     const gradient = isBackward() ? `, grad ${gradientAt(node, revealed()) ?? 0}` : "";
-    return element("li", "", link(() => select([node]), clause(names[node]), clause(`${values[node]}${gradient}`)));
+    return element(
+      "li",
+      "",
+      link(() => select([node]), clause(names[node]), clause(`${values[node]}${gradient}`)),
+    );
   };
-  return [counted(nodes.length, "value"), pageOf(nodes, 0, row), ["Pick one to see what adds up to its gradient."]];
+  return [
+    counted(nodes.length, "value"),
+    pageOf(nodes, 0, row),
+    ["Pick one to see what adds up to its gradient."],
+  ];
 }
 
 function showScore() {
   byId("score").hidden = !state.quiz;
-  const misses = [...state.answers].filter(([, { right }]) => !right).map(([time, { typed }]) => {
-    const { operand, after } = slotsAt(time);
-    return link(() => goToTime(time), `✗ ${operand}.grad was ${after}${typed ? `, not ${typed}` : " (shown)"}`);
-  });
+  const misses = [...state.answers]
+    .filter(([, { right }]) => !right)
+    .map(([time, { typed }]) => {
+      const { operand, after } = slotsAt(time);
+      return link(
+        () => goToTime(time),
+        `✗ ${operand}.grad was ${after}${typed ? `, not ${typed}` : " (shown)"}`,
+      );
+    });
   const score = `Score: ${state.answers.size - misses.length} of ${state.answers.size}`;
   byId("score").replaceChildren(element("b", "", score), ...misses);
 }
@@ -68,7 +107,11 @@ function showInspector() {
   const outputs = isCall(currentPart()) ? drawn.active.nodes : null;
   const nodes = state.selected ?? (operand === undefined ? outputs : [operand]);
   const idle = ["", [], ["Click a value to see what adds up to its gradient."]];
-  const [title, rows, total] = !nodes ? idle : nodes.length > 1 ? inspectMany(nodes) : inspectNode(nodes[0]);
+  const [title, rows, total] = !nodes
+    ? idle
+    : nodes.length > 1
+      ? inspectMany(nodes)
+      : inspectNode(nodes[0]);
   const list = byId("contributions");
   const hadFocus = byId("inspector").contains(document.activeElement);
   byId("inspected").textContent = title;
@@ -77,5 +120,6 @@ function showInspector() {
   showScore();
   const current = list.querySelector(".current");
   list.scrollTop = current ? current.offsetTop - (list.clientHeight - current.offsetHeight) / 2 : 0;
-  if (hadFocus) ((current ?? list).querySelector("button") ?? byId("next")).focus({ preventScroll: true });
+  if (hadFocus)
+    ((current ?? list).querySelector("button") ?? byId("next")).focus({ preventScroll: true });
 }

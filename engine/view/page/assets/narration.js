@@ -4,16 +4,28 @@ const clause = (...pieces) => element("span", "", ...pieces);
 const tinted = (role, text) => element("span", role, text);
 
 function equation(slots, parts) {
-  return parts.map((part) => clause(...data.equation[part].map(([role, template]) => tinted(role, fill(template, slots)))));
+  return parts.map((part) =>
+    clause(...data.equation[part].map(([role, template]) => tinted(role, fill(template, slots)))),
+  );
 }
 
 function wordsOfStep(step) {
   const slots = slotsAt(state.time);
   // Stars mark the headings, and are split off before any name goes in.
-  const why = data.reasons[step.reason].split("*").map((text, place) => element(place % 2 ? "b" : "span", "", fill(text, slots)));
-  if (step.operand === undefined) return [[clause(tinted("upstream", slots.node), " passes nothing back")], why];
-  if (isAsking()) return [equation({ ...slots, after: "?" }, ["gradient", "chain rule", "change"]), []];
-  return [equation(slots, Object.keys(data.equation).filter((part) => part !== "formula" || step.formula)), why];
+  const why = data.reasons[step.reason]
+    .split("*")
+    .map((text, place) => element(place % 2 ? "b" : "span", "", fill(text, slots)));
+  if (step.operand === undefined)
+    return [[clause(tinted("upstream", slots.node), " passes nothing back")], why];
+  if (isAsking())
+    return [equation({ ...slots, after: "?" }, ["gradient", "chain rule", "change"]), []];
+  return [
+    equation(
+      slots,
+      Object.keys(data.equation).filter((part) => part !== "formula" || step.formula),
+    ),
+    why,
+  ];
 }
 
 function wordsOfCall(call) {
@@ -22,21 +34,37 @@ function wordsOfCall(call) {
   if (!isBackward()) {
     const { nodes } = drawn.active;
     const gives = `${nodes.length > 1 ? `${counted(nodes.length, "value")}: ` : ""}${span(nodes.map((node) => values[node]))}`;
-    return [[clause(title, ` gives ${gives}`)], [`It runs ${counted(call.stop - call.start, "op")}. ${advice}`]];
+    return [
+      [clause(title, ` gives ${gives}`)],
+      [`It runs ${counted(call.stop - call.start, "op")}. ${advice}`],
+    ];
   }
   let count = 0;
-  for (let time = startOfStop(); time <= state.time; time++) count += data.steps.operand[time - SEED - 1] !== null;
-  if (!count) return [[clause(title, " passes nothing back")], ["Click its box or press Into to see why."]];
+  for (let time = startOfStop(); time <= state.time; time++)
+    count += data.steps.operand[time - SEED - 1] !== null;
+  if (!count)
+    return [[clause(title, " passes nothing back")], ["Click its box or press Into to see why."]];
   const receivers = [...new Set(drawn.receivers.map((box) => box.title))].join(", ");
   const to = receivers ? [clause(" to ", tinted("local", receivers))] : [];
-  return [[clause(title, ` passes its gradient back in ${counted(count, "step")}`), ...to], [`Each step is one use of the chain rule. ${advice}`]];
+  return [
+    [clause(title, ` passes its gradient back in ${counted(count, "step")}`), ...to],
+    [`Each step is one use of the chain rule. ${advice}`],
+  ];
 }
 
 /** The line in large type, and the sentences under it. */
 function words() {
   const root = data.localNames[ROOT] || names[ROOT];
-  if (state.time === 0) return [[clause(data.opening)], ["The forward pass starts from the inputs. Each op will remember what it was given."]];
-  if (state.time === END) return [data.ending[0].map((result) => clause(`${result}    `)), [data.epilogue.text || data.ending[1]]];
+  if (state.time === 0)
+    return [
+      [clause(data.opening)],
+      ["The forward pass starts from the inputs. Each op will remember what it was given."],
+    ];
+  if (state.time === END)
+    return [
+      data.ending[0].map((result) => clause(`${result}    `)),
+      [data.epilogue.text || data.ending[1]],
+    ];
   if (state.time === SEED) {
     const why = `The backward pass asks of every node: if it grows a little, how much does ${root} grow? For ${root} itself the answer is 1. All other gradients start at 0.`;
     return [[clause(tinted("upstream", `${root}.grad`), ` = ∂${root}/∂${root} = 1`)], [why]];
@@ -50,11 +78,18 @@ function words() {
 /** The notes of this stop. Of those inside a call, the first of each kind leads there. */
 function currentNotes() {
   const first = startOfStop();
-  const found = notes.slice(countLeading(notes, (note) => note.time < first), countLeading(notes, (note) => note.time <= state.time));
+  const found = notes.slice(
+    countLeading(notes, (note) => note.time < first),
+    countLeading(notes, (note) => note.time <= state.time),
+  );
   return Array.from(Map.groupBy(found, (note) => note.heading).values(), (alike) => {
     const [{ time, kind, heading, text }] = alike;
     const note = element("p", kind === "wrong" ? kind : "", element("b", "", `${heading}. `));
-    if (isCall(currentPart())) note.append(`This call has ${counted(alike.length, "such place")}.`, link(() => goToTime(time), "Go there"));
+    if (isCall(currentPart()))
+      note.append(
+        `This call has ${counted(alike.length, "such place")}.`,
+        link(() => goToTime(time), "Go there"),
+      );
     else note.append(text);
     return note;
   });
@@ -71,7 +106,11 @@ let askedAt = null;
 
 function showQuestion() {
   const given = state.quiz && !isCall(currentPart()) && state.answers.get(state.time);
-  byId("verdict").textContent = !given?.typed ? "" : given.right ? `✓ Right: ${given.typed}.` : `✗ Not ${given.typed}. Follow the numbers above.`;
+  byId("verdict").textContent = !given?.typed
+    ? ""
+    : given.right
+      ? `✓ Right: ${given.typed}.`
+      : `✗ Not ${given.typed}. Follow the numbers above.`;
   const wasGuessing = byId("question").contains(document.activeElement);
   byId("question").hidden = !isAsking();
   if (!isAsking()) {
@@ -84,7 +123,8 @@ function showQuestion() {
     byId("ask").textContent = `What is ${operandName}.grad after this step${which}?`;
     byId("guess").value = "";
     // A page that has just loaded must not take the keys from the notebook around it.
-    if (document.hasFocus() && document.activeElement !== byId("scrubber")) byId("guess").focus({ preventScroll: true });
+    if (document.hasFocus() && document.activeElement !== byId("scrubber"))
+      byId("guess").focus({ preventScroll: true });
   }
 }
 
@@ -93,7 +133,9 @@ function showEpilogue() {
   const { table } = data.epilogue;
   byId("epilogue").hidden = state.time !== END || !table.length;
   if (byId("epilogue").hidden) return;
-  const rows = table.map((row, place) => element("tr", "", ...row.map((text) => element(place ? "td" : "th", "", text))));
+  const rows = table.map((row, place) =>
+    element("tr", "", ...row.map((text) => element(place ? "td" : "th", "", text))),
+  );
   byId("epilogue").replaceChildren(element("table", "", ...rows));
 }
 

@@ -10,7 +10,8 @@ function element(tag, className, ...children) {
   return made;
 }
 
-const link = (onclick, ...children) => Object.assign(element("button", "link", ...children), { onclick });
+const link = (onclick, ...children) =>
+  Object.assign(element("button", "link", ...children), { onclick });
 const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
 const clamp = (x, low, high) => Math.max(low, Math.min(high, x));
 
@@ -29,7 +30,9 @@ async function unpack(text) {
   const letters = atob(text);
   const bytes = new Uint8Array(letters.length);
   for (let place = 0; place < bytes.length; place++) bytes[place] = letters.charCodeAt(place);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
 }
 
 const data = await unpack(byId("data").textContent);
@@ -66,7 +69,8 @@ function stepAt(time) {
 }
 
 /** The node that is at work at a time. None is at the start, the seed and the end. */
-const nodeAt = (time) => (time > 0 && time < SEED ? FIRST_COMPUTED + time - 1 : data.steps.node[time - SEED - 1]);
+const nodeAt = (time) =>
+  time > 0 && time < SEED ? FIRST_COMPUTED + time - 1 : data.steps.node[time - SEED - 1];
 
 /** A node's gradient once the step at this time is done, or null if nothing has reached it. */
 function gradientAt(node, time) {
@@ -90,17 +94,24 @@ function slotsAt(time) {
 }
 
 const fill = (template, slots) => template.replace(/\{(\w+)\}/g, (_, name) => slots[name]);
-const asNumber = (text) => Number(text.replace("inf", "Infinity"));
+const asNumber = (text) => (text === "inf" ? Infinity : text === "-inf" ? -Infinity : Number(text));
 
 /** One number, or the range of several. */
 function span(texts) {
   if (texts.includes("nan")) return "nan";
-  const byNumber = (choose) => texts.reduce((a, b) => (choose(asNumber(a), asNumber(b)) ? a : b));
-  const [low, high] = [byNumber((a, b) => a < b), byNumber((a, b) => a > b)];
+  let [low, high] = [texts[0], texts[0]];
+  let [least, most] = [Infinity, -Infinity];
+  for (const text of texts) {
+    const x = asNumber(text);
+    if (x < least) [least, low] = [x, text];
+    if (x > most) [most, high] = [x, text];
+  }
   const short = (text) => {
     const x = asNumber(text);
     if (!x || !Number.isFinite(x)) return text;
-    return Math.abs(x) < 1e-3 || Math.abs(x) >= 1e5 ? x.toExponential(0) : String(Number(x.toPrecision(2)));
+    return Math.abs(x) < 1e-3 || Math.abs(x) >= 1e5
+      ? x.toExponential(0)
+      : String(Number(x.toPrecision(2)));
   };
   return low === high ? low : `${short(low)} … ${short(high)}`;
 }
@@ -118,7 +129,8 @@ levels.forEach((level, id) => {
 });
 
 const holds = (level, node) => level.start <= node && node < level.stop;
-const placeOf = (level, node) => countLeading(level.parts, (part) => (part.start ?? part) <= node) - 1;
+const placeOf = (level, node) =>
+  countLeading(level.parts, (part) => (part.start ?? part) <= node) - 1;
 
 function lineage(level) {
   const outwards = [];
@@ -126,12 +138,17 @@ function lineage(level) {
   return outwards.reverse();
 }
 
-const pathOf = (level) => lineage(level).slice(1).map((around) => around.title).join(" / ");
+const pathOf = (level) =>
+  lineage(level)
+    .slice(1)
+    .map((around) => around.title)
+    .join(" / ");
 
 /** The level that has this node among its own ops. */
 function homeOf(node) {
   let level = TOP;
-  for (let part; node !== undefined && isCall((part = level.parts[placeOf(level, node)])); ) level = part;
+  for (let part; node !== undefined && isCall((part = level.parts[placeOf(level, node)]));)
+    level = part;
   return level;
 }
 
@@ -147,9 +164,12 @@ function stopsOf(level) {
     const forward = level.parts.map((part) => timesOf(part, false)[1]);
     const backward = level.parts.toReversed().flatMap((part) => {
       const [first, last] = timesOf(part, true);
-      return isCall(part) ? [last] : Array.from({ length: last - first + 1 }, (_, ticks) => first + ticks);
+      return isCall(part)
+        ? [last]
+        : Array.from({ length: last - first + 1 }, (_, ticks) => first + ticks);
     });
-    level.stops = level === TOP ? [0, ...forward, SEED, ...backward, END] : [...forward, ...backward];
+    level.stops =
+      level === TOP ? [0, ...forward, SEED, ...backward, END] : [...forward, ...backward];
   }
   return level.stops;
 }
@@ -164,5 +184,11 @@ function timeOfNote(moment, node, operand) {
 }
 
 const notes = data.notes
-  .map(([moment, node, operand, kind, heading, text]) => ({ time: timeOfNote(moment, node, operand), node, kind, heading, text }))
+  .map(([moment, node, operand, kind, heading, text]) => ({
+    time: timeOfNote(moment, node, operand),
+    node,
+    kind,
+    heading,
+    text,
+  }))
   .sort((a, b) => a.time - b.time);

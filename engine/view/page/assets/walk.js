@@ -9,14 +9,16 @@ const state = {
 };
 
 const isBackward = () => state.time >= SEED;
-const currentPlace = () => (nodeAt(state.time) === undefined ? -1 : placeOf(state.level, nodeAt(state.time)));
+const currentPlace = () =>
+  nodeAt(state.time) === undefined ? -1 : placeOf(state.level, nodeAt(state.time));
 const currentPart = () => state.level.parts[currentPlace()];
 
 /** The step of one of this level's own ops that is on show, if it is one. */
 const currentStep = () => (isCall(currentPart()) ? null : stepAt(state.time));
 
 /** The first moment that the current stop covers. That of a call covers all its steps. */
-const startOfStop = () => (isCall(currentPart()) ? timesOf(currentPart(), isBackward())[0] : state.time);
+const startOfStop = () =>
+  isCall(currentPart()) ? timesOf(currentPart(), isBackward())[0] : state.time;
 
 /** Show a time in a level, or in the nearest level around it that is at work then. */
 function go(level, time) {
@@ -45,8 +47,12 @@ function goToNode(node) {
   else goToTime(arrivals[node][0] ?? (firstStepOf[data.firstUsers[node]] || 0));
 }
 
+const isSelected = (nodes) =>
+  nodes.length === state.selected?.length &&
+  nodes.every((node, place) => node === state.selected[place]);
+
 function select(nodes) {
-  state.selected = String(state.selected) === String(nodes) ? null : nodes;
+  state.selected = nodes && !isSelected(nodes) ? nodes : null;
   show();
 }
 
@@ -94,15 +100,24 @@ function toggleQuiz() {
 
 /** A number such as -0.5, 2e-3 or 1/3; NaN for anything else. */
 function parseGuess(typed) {
-  const pieces = typed.replaceAll("−", "-").replaceAll(",", ".").split("/").map((piece) => piece.trim());
-  if (pieces.length > 2 || !pieces.every((piece) => /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(piece))) return NaN;
+  const pieces = typed
+    .replaceAll("−", "-")
+    .replaceAll(",", ".")
+    .split("/")
+    .map((piece) => piece.trim());
+  if (
+    pieces.length > 2 ||
+    !pieces.every((piece) => /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(piece))
+  )
+    return NaN;
   return Number(pieces[0]) / Number(pieces[1] ?? 1);
 }
 
 function checkGuess() {
   const typed = byId("guess").value.trim();
   const [guess, truth] = [parseGuess(typed), asNumber(stepAt(state.time).after)];
-  if (Number.isFinite(guess)) answer(typed, Math.abs(guess - truth) <= TOLERANCE * Math.abs(truth) + 1e-12);
+  if (Number.isFinite(guess))
+    answer(typed, Math.abs(guess - truth) <= TOLERANCE * Math.abs(truth) + 1e-12);
   else byId("verdict").textContent = "Type one number, such as -0.5 or 1/3.";
 }
 
