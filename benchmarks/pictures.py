@@ -65,7 +65,8 @@ def tree(size: int) -> Value:
     for place in range(0, size - 2, 2):
         left, right = level[place : place + 2]
         level.append(left * right if place % 4 else left + right)
-    return level[-1].tanh()
+    result: Value = level[-1].tanh()
+    return result
 
 
 def chain(size: int) -> Value:
@@ -129,7 +130,10 @@ def report_in_browser(name: str, y: Value) -> None:
 
 def report_tracing(name: str, forward: Callable[[], Value]) -> None:
     """What recording under `trace` costs, against the plain forward pass."""
-    contenders = {"plain": forward, "traced": partial(traced, forward)}
+    contenders: dict[str, Callable[[], Value]] = {
+        "plain": forward,
+        "traced": partial(traced, forward),
+    }
     times = in_turns({key: partial(seconds, run) for key, run in contenders.items()}, rounds=5)
     ratio = f"{times['traced'] / times['plain']:.1f}× the plain pass"
     size = f"{len(nodes(forward())):,}"

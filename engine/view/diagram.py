@@ -15,7 +15,7 @@ from engine.view.layout import FONT, POINTS_PER_INCH, SCREEN_DPI
 from engine.view.scene.boxes import FONT_SIZE, ROW_HEIGHT, TABLE_NUMBER_WIDTH, TITLE_SIZE, Box
 from engine.view.scene.outline import SEPARATOR
 from engine.view.scene.stretches import COLUMN_GAP, ROW_GAP, Stretch
-from engine.view.words.text import shortened, span
+from engine.view.words.text import shortened, span, width_of
 
 INK, FAINT, LINE, PAPER = "#1b2430", "#4a5666", "#8490a0", "#ffffff"
 INPUT, CALL, FRAME, FOCUS, WRONG = "#eef2f7", "#fdf8e7", "#d3d9e1", "#7a35d6", "#c4162a"
@@ -137,7 +137,7 @@ class Diagram:
         elif variables and self._gradients != "none":
             rows.append(self._gradient_cell(variables, "grad ", box.width - BOX_MARGINS))
             rows += ['<td height="5"></td>'] * (self._gradients == "blank")
-            if remark := self._remark(variables):
+            if remark := self._remark(variables, box.width - BOX_MARGINS):
                 rows.append(f"<td>{remark}</td>")
         return rows
 
@@ -177,7 +177,7 @@ class Diagram:
         look = f'bgcolor="{shade(held, self._largest)}" width="{width}" cellpadding="2"'
         return f"<td {look}>{prefix}{span(held)}{mark}</td>"
 
-    def _remark(self, nodes: list[Node]) -> str:
+    def _remark(self, nodes: list[Node], room: int) -> str:
         """The mark on gradients that are not what the chain rule gives."""
         statuses = set(map(self._status, nodes)) - {"right"}
         if not statuses:
@@ -187,7 +187,11 @@ class Diagram:
         true = self._true(nodes)
         if "wrong" in statuses:
             return f"<b>{_tinted('wrong', WRONG)}</b><br/>{_tinted(f'should be {true}', WRONG)}"
-        return _tinted(f"* chain rule: {true}" if len(nodes) == 1 else "* see below", FAINT)
+        if len(nodes) > 1:
+            return _tinted("* see below", FAINT)
+        if width_of(text := f"* chain rule: {true}") * FONT_SIZE <= room + BOX_MARGINS:
+            return _tinted(text, FAINT)
+        return f"{_tinted('* chain rule:', FAINT)}<br/>{_tinted(true, FAINT)}"
 
     def _true(self, nodes: list[Node]) -> str:
         return span([self._graph.gradients.get(node, 0.0) for node in nodes])

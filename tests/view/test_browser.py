@@ -376,3 +376,33 @@ def test_labels_are_text_in_the_browser(page, visit, expect):
     visit(explain(y, wide=30))
     expect(page.locator(".input .title")).to_have_text([*AWKWARD_LABELS, "{node}", "*a*"])
     assert page.evaluate(WALK, 12)["sentences"] == list(map(str, steps(y)))
+
+
+# Presses buttons, boxes, code and links at random.
+WANDER = """(seed) => {
+  const choose = (items) => items[(seed = (seed * 48271) % 2147483647) % items.length];
+  const kinds = ["#controls button", "#next", "#drawing [role]", "section button", "#place button",
+                 "#margin button", ".part"];
+  for (let presses = 0; presses < 250; presses++) {
+    const shown = [...document.querySelectorAll(choose(kinds))].filter((x) => x.checkVisibility());
+    choose([...shown, null])?.dispatchEvent(new MouseEvent("click", { bubbles: true }));
+    const text = document.querySelector("main").innerText;
+    if (/undefined|NaN|null|\\[object/.test(text)) return text;
+  }
+}"""
+
+
+@pytest.mark.parametrize(
+    "stepper",
+    [
+        lambda: explain(Value(1.0)),
+        lambda: explain(Value(1.0).detach() * 2, quiz=True),
+        lambda: explain(lambda x, w: (x * w).sqrt() + (w - 9).relu() * 1e308, 0.0, 2.0),
+        lambda: explain(lambda x: engine.where(x, x.detach(), x) * 1e308 * x, 5.0),
+        lambda: view(explain, mlp(12, (10, 1), activation=engine.relu), depth=2, open="layers[0]"),
+        lambda: view(explain, transformer(engine.dot, "e", 4), wide=3, quiz=True),
+    ],
+)
+def test_no_order_of_clicks_breaks_the_page(page, visit, stepper):
+    visit(stepper())
+    assert page.evaluate(WANDER, 1) is None

@@ -67,6 +67,14 @@ def test_the_default_picture_fits_and_so_does_any_part_opened(program):
         assert_fits(view(draw, variables, open=name))
 
 
+def test_a_picture_full_of_marks_and_long_numbers_fits():
+    program = recurrent()
+    for node in nodes(program["loss"]):
+        node.grad = -0.0001234
+    program["loss"] = program["loss"] * -0.0001
+    assert_fits(view(draw, program, focus="tanh9"))
+
+
 def test_wide_layers_and_long_names_fit():
     program = mlp(rows=20, sizes=(40, 40, 1), inputs=30)
     program["a_model_with_a_very_long_name_indeed"] = model = program.pop("model")

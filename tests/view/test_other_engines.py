@@ -36,7 +36,7 @@ def test_only_the_first_place_that_parts_from_the_chain_rule_is_wrong():
     picture = draw(y)
     assert [box[0] for box in parts(picture, "node") if "wrong" in box] == ["p"]
     assert boxes(picture)["p"][-3:] == ["grad 0.5966", "wrong", "should be 1.79"]
-    assert boxes(picture)["b"][-1] == "* chain rule: 0.8949"
+    assert " ".join(boxes(picture)["b"]).endswith("* chain rule: 0.8949")
     (marked,) = [step for step in steps(y) if "wrong" in str(step)]
     assert marked.operand is p and str(marked).endswith("(0 → 1.79)  wrong: .grad holds 0.5966")
     page = data(explain(y))
