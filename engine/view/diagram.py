@@ -47,7 +47,8 @@ _LOOKS = {
 # What is said under a `.grad` that a pass has yet to finish. The reader finds the true one.
 _UNFINISHED = {"empty": "not yet", "partial": "so far"}
 
-Gradients = Literal["held", "blank", "none"]
+# What a picture gives for each gradient: its `.grad`, that of the chain rule, a space, or nothing.
+Gradients = Literal["held", "true", "blank", "none"]
 
 
 def bare_dot(stretch: Stretch) -> str:
@@ -71,7 +72,7 @@ class Diagram:
         # A worksheet of a part of the graph has to give the gradients that come back into it.
         arrows = (arrow for panel in panels for arrow in panel.arrows)
         self._given = {arrow.source for arrow in arrows if arrow.target.kind == "exit"}
-        shown = (node.held for panel in panels for box in panel.columns for node in box.nodes)
+        shown = (x for panel in panels for box in panel.columns for x in self._shown(box.nodes))
         self._largest = max(filter(isfinite, map(abs, shown)), default=0.0)
 
     def dot(self, footnotes: Sequence[str], downwards: bool = False) -> str:
@@ -173,9 +174,9 @@ class Diagram:
         if self._gradients == "blank":
             space = f'border="1" sides="b" color="{LINE}" width="{width}" height="{ROW_HEIGHT + 7}"'
             return f'<td {space} align="left" cellpadding="3">{_tinted(prefix, FAINT)}</td>'
-        held = [node.held for node in nodes]
-        look = f'bgcolor="{shade(held, self._largest)}" width="{width}" cellpadding="2"'
-        return f"<td {look}>{prefix}{span(held)}{mark}</td>"
+        shown = self._shown(nodes)
+        look = f'bgcolor="{shade(shown, self._largest)}" width="{width}" cellpadding="2"'
+        return f"<td {look}>{prefix}{span(shown)}{mark}</td>"
 
     def _remark(self, nodes: list[Node], room: int) -> str:
         """The mark on gradients that are not what the chain rule gives."""
@@ -192,6 +193,11 @@ class Diagram:
         if width_of(text := f"* chain rule: {true}") * FONT_SIZE <= room + BOX_MARGINS:
             return _tinted(text, FAINT)
         return f"{_tinted('* chain rule:', FAINT)}<br/>{_tinted(true, FAINT)}"
+
+    def _shown(self, nodes: Sequence[Node]) -> list[float]:
+        if self._gradients == "true":
+            return [self._graph.gradients.get(node, 0.0) for node in nodes]
+        return [node.held for node in nodes]
 
     def _true(self, nodes: list[Node]) -> str:
         return span([self._graph.gradients.get(node, 0.0) for node in nodes])

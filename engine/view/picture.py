@@ -69,26 +69,28 @@ def draw(
     wide:  an op with more operands than this lists them in a table, this many at a time.
     blank: leave the gradients empty, to make a worksheet.
     """
-    return picture_of(Scene(graph_of(y, point), depth, open, focus, limit, wide), blank)
+    scene = Scene(graph_of(y, point), depth, open, focus, limit, wide)
+    return picture_of(
+        scene, "blank" if blank else "held" if _has_gradients(scene.graph) else "none"
+    )
 
 
-def picture_of(scene: Scene, blank: bool, with_hints: bool = True) -> Picture:
+def picture_of(scene: Scene, gradients: Gradients, with_hints: bool = True) -> Picture:
     """The picture of a scene. The hints name the options that show what it leaves out."""
     graph, focus = scene.graph, scene.focus
-    gradients: Gradients = "none"
-    if blank:
-        gradients = "blank"
-    elif any(node.held for node in graph.nodes) or graph.audit.wrong:
-        gradients = "held"
-        if focus is None and not scene.opened and graph.audit.wrong:
-            focus = graph.audit.wrong[0]
+    if focus is None and not scene.opened and gradients == "held" and graph.audit.wrong:
+        focus = graph.audit.wrong[0]
     panels = panels_of(scene, focus)
-    footnotes = [
-        *_footnotes(graph, panels, gradients),
-        *(hints(scene, panels) if with_hints else ()),
-    ]
+    footnotes = list(_footnotes(graph, panels, gradients))
+    if with_hints:
+        footnotes += hints(scene, panels)
     downwards = len(panels) == 1 and goes_down(panels[0])
     return Picture(Diagram(graph, panels, gradients, focus).dot(footnotes, downwards))
+
+
+def _has_gradients(graph: Graph) -> bool:
+    """Whether some `.grad` is not 0, or a learner's sweep is at fault for leaving them all so."""
+    return any(node.held for node in graph.nodes) or (not graph.native and bool(graph.audit.wrong))
 
 
 def _footnotes(graph: Graph, panels: list[Stretch], gradients: Gradients) -> Iterator[str]:

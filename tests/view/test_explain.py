@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import engine
 import nn
-from engine import Op, Value, explain, group, steps
+from engine import Op, Value, draw, explain, group, steps
 from engine.backprop import nodes
 from engine.view.words import reasons as sentences
 from tests.graphs import build, numbers, recipes
@@ -202,8 +202,9 @@ def test_labels_are_text_in_the_page(label):
 
 def test_a_viewer_without_frames_gets_a_picture_but_not_the_quiz_answers():
     y = used_twice()
+    still = explain(y)._repr_png_()
     y.backward()
-    assert explain(y)._repr_png_().startswith(b"\x89PNG")
+    assert still == draw(y)._repr_png_()  # with the gradients, though no pass had run
     assert "<table" in explain(y)._repr_html_().partition("</iframe>")[2]
     assert "<table" not in explain(y, quiz=True)._repr_html_().partition("</iframe>")[2]
     assert explain(y, quiz=True)._repr_png_() != explain(y)._repr_png_()

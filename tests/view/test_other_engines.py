@@ -3,7 +3,7 @@
 import pytest
 
 from engine import Value, draw, explain, steps
-from tests.learners.corpus import STYLES, Slip, build
+from tests.learners.corpus import STYLES, Slip, build, slips
 from tests.view.reading import boxes, data, parts, words
 
 
@@ -42,3 +42,12 @@ def test_only_the_first_place_that_parts_from_the_chain_rule_is_wrong():
     page = data(explain(y))
     assert [page["names"][note[1]] for note in page["notes"]] == ["p"]
     assert [x.grad for x in (a, b, p, h, y)] == before
+
+
+def test_a_sweep_that_sets_no_seed_is_pointed_out():
+    theirs = build("closures", next(x for x in slips("closures") if x.kind == "no seed"))
+    y = program(theirs.Value)["y"]
+    theirs.backward(y)
+    assert boxes(draw(y))["y"][-3:] == ["grad 0", "wrong", "should be 1"]
+    right = build("closures").Value(2.0).tanh()
+    assert "grad" not in words(draw(right))

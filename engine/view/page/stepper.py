@@ -71,7 +71,8 @@ class Stepper:
         self._height = min(max(tallest, LOWEST_PICTURE), TALLEST_PICTURE) + PANELS_HEIGHT
         self._height += SOURCE_HEIGHT if data["sources"] else 0
         # For a viewer that runs no scripts. They are made now, so that the graph need not be kept.
-        self._picture = picture_of(scene, blank=lesson.quiz, with_hints=False)
+        gradients: diagram.Gradients = "held" if graph.audit.wrong else "true"
+        self._picture = picture_of(scene, "blank" if lesson.quiz else gradients, with_hints=False)
         is_short = len(data["steps"]["node"]) <= MOST_STATIC_STEPS
         self._table = steps_of(graph)._repr_html_() if is_short and not lesson.quiz else ""
 

@@ -79,7 +79,12 @@ class Scene:
                 return list(dict.fromkeys([level.call, *named(text)]))
         paths = {level.call: SEPARATOR + SEPARATOR.join(level.path) for level in self.top.levels()}
         ending = text[1:] if text.startswith("…") else SEPARATOR + text
-        return named(text) or [call for call, path in paths.items() if path.endswith(ending)]
+        of_call = self.graph.names.of_call
+        return (
+            named(text)
+            or [call for call, path in paths.items() if path.endswith(ending)]
+            or [call for call in self.graph.calls[1:] if of_call(call).endswith(f".{text}")]
+        )
 
     def _find_calls(self, wish: Any) -> list[Call]:
         names, is_text = self.graph.names, isinstance(wish, str)
