@@ -85,7 +85,7 @@ class Jitted:
         return Recorded(self.function, columns, self._machines, self.threads, *which)
 
     def _record_following(self, columns: Columns) -> Recorded:
-        """Record with every older leaf free to move. Some show only once the function has used them."""
+        """Record with every older leaf free to move. Some show only when they are used."""
         moving, started = {x for x in Snapshot(self.function).values if x.is_leaf}, next_serial()
         while True:
             recorded = self._record(columns, moving)

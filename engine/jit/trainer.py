@@ -24,6 +24,7 @@ from engine.value import next_serial
 _BURST_COST = 150_000_000  # cycles. Ctrl-C and the progress bar wait for one burst
 _COST_PER_WEIGHT = 20_000  # a large model gets longer bursts, to pay for copying its weights
 _BURST_ROWS = 1_000_000  # in the shuffled batches of one burst
+_PARTS = 4
 _FIRST_TRY = 256  # steps in the first burst of a run that may converge at any moment
 
 
@@ -36,6 +37,11 @@ class Trainer:
         self.function, self._record, self.run = function, record, run
         self.columns, self.rates = Columns(run.columns), Rates(run, function)
         self.burst = _FIRST_TRY if run.tolerance >= 0 else _BURST_ROWS
+        # Neighbouring rows often add to one cell, and would wait for each other. So they are dealt
+        # out from several parts of the data in turn.
+        self._all_rows = (np.arange(run.batch_size) % -(-run.batch_size // _PARTS)).argsort(
+            kind="stable"
+        )
         self._record_loss()
         self._trace_rule()
 
@@ -105,13 +111,19 @@ class Trainer:
         )
         for column, numbers in zip(state, optimizer.state):
             column[cells] = numbers
-        order = np.asarray(run.rows(len(rates) if run.shuffled else 1)).reshape(-1, run.batch_size)
+        order = np.asarray(run.rows(len(rates))) if run.shuffled else self._all_rows
         settings = np.array(
             [1 / run.batch_size, optimizer.steps + 1, run.clip or inf, 1.0, *self.rule_numbers]
         )
         losses = np.empty(len(rates))
         taken, gradient = machine.run(
-            self.columns, weights, order, settings, recorded.threads, losses, Steps(rates, state)
+            self.columns,
+            weights,
+            order.reshape(-1, run.batch_size),
+            settings,
+            recorded.threads,
+            losses,
+            Steps(rates, state),
         )
 
         def keep() -> None:

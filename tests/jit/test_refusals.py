@@ -222,3 +222,16 @@ def test_comparisons_that_numpy_does_count():
 def test_a_sum_that_is_exactly_0_closes_the_same_gate():
     w = engine.values([0.1, 0.2, -0.1, -0.2])
     assert_same_mean(lambda x: engine.dot(x, w).relu(), w, [[1] * 4])
+
+
+def test_an_array_of_floats_made_from_integers_can_be_written_to():
+    def function(x, scale):
+        made = scale(x)
+        made[0] = x[1] / 4
+        return made.sum()
+
+    row = np.array([[1, 3]])
+    for scale in lambda x: x / 2, lambda x: 0.5 * x:
+        assert jit(partial(function, scale=scale)).map(row).tolist() == [2.25]
+    with pytest.raises(TypeError, match="Make the column floats"):
+        jit(partial(function, scale=lambda x: -x * 2 + x[0])).map(row)

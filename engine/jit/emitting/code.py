@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 FLOAT, INT, TRUTH, FLOATS, INTS = "double", "i64", "i1", "double*", "i64*"
@@ -276,6 +276,10 @@ class Code:
         if not self._lines[-1].startswith("  ret"):
             self.line(f"br label %{after}")
         self.enter(after)
+
+    def maybe(self, condition: Register, carried: list[Register]) -> AbstractContextManager[Any]:
+        """Like `when`, for a body that replaces items of `carried`."""
+        return self.loop(0, condition.convert("zext", INT), carried=carried)
 
     @contextmanager
     def as_long_as(self, condition: Callable[[], Register]) -> Iterator[None]:

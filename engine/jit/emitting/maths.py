@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 from engine.jit.emitting.code import FLOAT, INT, TRUTH, Code, Register
@@ -90,7 +90,7 @@ def _sine(x: Register, quarter_turns: int) -> Register:
     size = ((quadrant & 1) == 0).select(sine, cosine)
     result = [((quadrant & 2) == 0).select(size, size * -1)]
     far = x.intrinsic("fabs") > 2**20  # more turns than the parts of π/2 are exact for
-    with x.code.loop(0, far.any().convert("zext", INT), carried=result):  # once, or not at all
+    with x.code.maybe(far.any(), result):
         result[0] = far.select(_from_c("cos" if quarter_turns else "sin", x), result[0])
     return result[0]
 
@@ -136,9 +136,49 @@ def evaluate(
     code: Code, formula: Formula, arguments: Any
 ) -> tuple[list[Register], Register | None]:
     """Emit a formula. Gives its results, and where it fails. Scalars stay scalar while they can."""
-    values = formula.evaluate(partial(_emit_step, code), arguments)
+    values, skipped = dict[int, Any](), _costly_branches(formula)
+
+    def emit(place: int) -> None:
+        name, *operands = formula.steps[place]
+        if name in ("argument", "literal"):
+            values[place] = (
+                arguments[operands[0]] if name == "argument" else float.fromhex(*operands)
+            )
+            return
+        if place not in skipped.values():
+            values[place] = _emit_step(code, name, *(values[operand] for operand in operands))
+            return
+        condition = _as_truth(code, values[operands[0]])
+        lanes = max(arguments[read].lanes for read in formula.reads)
+        result = [condition.select(_as_number(values[operands[1]]), 0.0).spread(lanes)]
+        with code.maybe((condition ^ 1).any(), result):
+            for step in sorted(step for step in skipped if skipped[step] == place):
+                emit(step)
+            result[0] = condition.select(result[0], _as_number(values[operands[2]]))
+        values[place] = result[0]
+
+    for place in range(len(formula.steps)):
+        if place not in skipped:
+            emit(place)
     results = [code.alike(_as_number(values[result]))[0] for result in formula.results]
     return results, None if formula.failure is None else _as_truth(code, values[formula.failure])
+
+
+@lru_cache(maxsize=1024)
+def _costly_branches(formula: Formula) -> dict[int, int]:
+    """Steps that only the else of one select needs, each with that select, if one of them is slow.
+
+    They are skipped when no lane takes that branch, as with the rule of tanh near 0.
+    """
+    owners: dict[Any, int | None] = dict.fromkeys([*formula.results, formula.failure])
+    for place, (name, *operands) in reversed(list(enumerate(formula.steps))):
+        for side, operand in enumerate(() if name in ("argument", "literal") else operands):
+            is_else = name == "select" and side == 2 and owners[place] is None
+            owner = place if is_else else owners[place]
+            owners[operand] = owner if owners.get(operand, owner) == owner else None
+    owned = {step: owner for step, owner in owners.items() if owner is not None}
+    slow = {owner for step, owner in owned.items() if formula.steps[step][0] in ("exp", "log")}
+    return {step: owner for step, owner in owned.items() if owner in slow}
 
 
 def _emit_step(code: Code, name: str, *operands: Any) -> Register:

@@ -8,7 +8,7 @@
     apply                    numbers                   a Rule
     detach                   a number
     sum, maximum, minimum    a vector, [a start]
-    dot                      two vectors, [a start]
+    dot                      two vectors, [a start]    BIAS, if that is added last and not first
     take                     a vector, a position
 
 A node is a number unless it is a vector. The tape holds no numbers of the user's, only their
@@ -20,6 +20,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 Node = tuple[str, tuple[int, ...], Any]  # kind, operands, detail
+BIAS = "bias"
 
 
 class Variant(NamedTuple):
@@ -65,12 +66,12 @@ class Tape:
             elif number in reached and kind != "detach":
                 reached.update(compress(operands, detail.passes) if kind == "apply" else operands)
 
-    def rewritten(self, rewrite: Callable[["Tape", int, Node], int]) -> "Tape":
-        """A new tape, on which `rewrite(tape, old number, node)` puts each node or its equal."""
+    def rewritten(self, rewrite: Callable[["Tape", Node], int]) -> "Tape":
+        """A new tape, on which `rewrite(tape, node)` puts each node or its equal."""
         tape, moved = Tape(), list[int]()
-        for number, (kind, operands, detail) in enumerate(self.nodes):
+        for kind, operands, detail in self.nodes:
             node = kind, tuple(map(moved.__getitem__, operands)), detail
-            moved.append(rewrite(tape, number, node))
+            moved.append(rewrite(tape, node))
         for widths, *ends in self.variants:
             tape.variants.append(Variant(widths, *(tuple(moved[x] for x in end) for end in ends)))
         return tape

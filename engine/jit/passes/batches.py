@@ -72,9 +72,9 @@ class Batches:
                 needs = any(passing)
                 family = space, needs, len(operands)
             else:
-                needs = any(map(min, passing, detail.passes) if detail else passing)
+                needs = any(map(min, passing, detail.passes) if kind == "apply" else passing)
                 space, depth = max(space, STEP), depth + 1
-                family = space, needs, depth, detail.name if detail else kind
+                family = space, needs, depth, detail.name if kind == "apply" else kind
         self.space.append(space)
         self.needs_gradient.append(needs)
         self.home.append(home)

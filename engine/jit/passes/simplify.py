@@ -1,15 +1,11 @@
-"""Simplify: write each op of many operands, such as logsumexp, in vectors and small ops.
-
-Later passes handle one small op for many nodes at once. A wide op does not fit that, so its value
-and its partials are both copied from its rule onto the tape, where they can be vectorised too.
-"""
+"""Simplify: rewrite the tape by a few rules. Each gives a better node, or None."""
 
 from functools import partial
 
 from engine import ops
 from engine.jit.ir.formulas import REDUCTIONS, Formula
 from engine.jit.ir.rules import Rule, builtin_rule, trace_rule
-from engine.jit.ir.tape import Node, Tape
+from engine.jit.ir.tape import BIAS, Node, Tape
 from engine.op import Op, Real
 
 _WIDE = 4  # an op with more operands than this is taken apart
@@ -37,13 +33,26 @@ _GUARD = trace_rule(Op("guard", _fail_if, lambda out, *_: (None, None)), 2)
 
 
 def simplify(tape: Tape) -> Tape:
-    def rewrite(new: Tape, _: int, node: Node) -> int:
-        kind, operands, detail = node
-        if kind == "apply" and len(operands) > _WIDE:
-            return _take_apart(new, detail, operands)
-        return _detached(new, operands[0]) if kind == "detach" else new.add(*node)
+    def rewrite(new: Tape, node: Node) -> int:
+        for rule in _add_bias_in_place, _detach_once, _take_apart:
+            if (better := rule(new, *node)) is not None:
+                return better
+        return new.add(*node)
 
     return tape.rewritten(rewrite)
+
+
+def _add_bias_in_place(tape: Tape, kind: str, operands: tuple[int, ...], rule: Rule) -> int | None:
+    """dot(w, x) + b is one node, which saves a cell and its gradient."""
+    if kind == "apply" and rule.name == "+" and rule == builtin_rule(ops.ADD, 2):
+        (first, vectors, _), (second, _, _) = (tape.nodes[operand] for operand in operands)
+        if (first, len(vectors), second) == ("dot", 2, "input"):
+            return tape.add("dot", (*vectors, operands[1]), BIAS)
+    return None
+
+
+def _detach_once(tape: Tape, kind: str, operands: tuple[int, ...], _: object) -> int | None:
+    return _detached(tape, operands[0]) if kind == "detach" else None
 
 
 def _detached(tape: Tape, number: int) -> int:
@@ -53,7 +62,13 @@ def _detached(tape: Tape, number: int) -> int:
     return number if kind == "detach" else tape.add("detach", (number,))
 
 
-def _take_apart(tape: Tape, rule: Rule, operands: tuple[int, ...]) -> int:
+def _take_apart(tape: Tape, kind: str, operands: tuple[int, ...], rule: Rule) -> int | None:
+    """Copy the value and the partials of a wide op, such as logsumexp, from its rule to the tape.
+
+    There they are vectors and small ops, which the later passes handle for many nodes at once.
+    """
+    if kind != "apply" or len(operands) <= _WIDE:
+        return None
     numbers = [_detached(tape, operand) for operand in operands]
     steps = _copy(tape, rule.value, numbers)
     value = steps[rule.value.results[0]]

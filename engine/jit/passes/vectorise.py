@@ -29,7 +29,7 @@ from engine.jit.ir.loops import (
     copy_loop,
 )
 from engine.jit.ir.rules import COPY, PRODUCT, Rule
-from engine.jit.ir.tape import Tape, Variant
+from engine.jit.ir.tape import BIAS, Tape, Variant
 from engine.jit.passes.batches import CONSTANTS, SPACES, STEP, WEIGHTS, Batches
 
 Cells = NDArray[np.int64]
@@ -120,7 +120,7 @@ class _Builder:
 
     def _add_batch(self, batch: Cells, variant: Variant) -> None:
         nodes = self.tape.nodes
-        kind, _, rule = nodes[batch[0]]
+        kind, _, detail = nodes[batch[0]]
         operands = list(map(self._operand, zip(*map(self.batches.operands, batch.tolist()))))
         out = self._allocate(int(self.space[batch[0]]), len(batch))
         self.cell[batch] = out.cells
@@ -136,18 +136,20 @@ class _Builder:
             )
             return
         if kind == "apply":
-            self._add(rule, out, operands)
+            self._add(detail, out, operands)
             return
         length = len(nodes[nodes[batch[0]][1][0]][1])
         if kind == "take":
             self._add(COPY, out, operands[:1], index=(operands[1], length))
             return
-        rule = PRODUCT if kind == "dot" else COPY
-        vectors, start = operands[: len(rule.passes)], operands[len(rule.passes) :]
-        if start:
-            self._add(COPY, out, start)
-        combine = "sum" if kind == "dot" else kind
-        self._add(rule, out, vectors, length, accumulates=bool(start), combine=combine)
+        factors = 2 if kind == "dot" else 1
+        vectors, extra = operands[:factors], operands[factors:]
+        if starts := bool(extra) and detail != BIAS:
+            self._add(COPY, out, extra)
+        rule, combine = (PRODUCT, "sum") if kind == "dot" else (COPY, kind)
+        self._add(rule, out, vectors, length, accumulates=starts, combine=combine)
+        if detail == BIAS:
+            self._add(COPY, out, extra, accumulates=True)
 
     def _operand(self, nodes: tuple[int, ...]) -> Operand:
         first = nodes[0]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.jit.recording.symbols import Symbol
 from engine.jit.standins import refusal
 from engine.op import Real
 from engine.rows import as_argument, as_column
@@ -55,7 +56,11 @@ class Columns:
             if not isinstance(model, Sequence) and np.ndim(model) == 0:
                 return make((column, next(places[column])), type(model))
             parts = like(model, [replace(part, column) for part in model])
-            return parts.view(WholeNumbers) if _is_whole_array(model) else parts
+            return (
+                parts.view(WholeNumbers)
+                if isinstance(model, np.ndarray) and _is_whole(model)
+                else parts
+            )
 
         places = [count() for _ in self._given]
         row = [replace(model, column) for column, model in enumerate(self.row(number))]
@@ -69,12 +74,15 @@ class WholeNumbers(np.ndarray[Any, Any]):
         "NumPy would round what is written into an array of integers. Make the column floats"
     )
 
-    def __array_wrap__(self, array: Any, *how: Any) -> Any:
-        return array.view(WholeNumbers) if array.ndim else array[()]
+    def __array_wrap__(self, array: Any, context: Any = None, *rest: Any) -> Any:
+        ufunc, operands = context[:2] if context else (np.add, ())
+        stays_whole = "l->l" in "".join(ufunc.types) and all(map(_is_whole, operands))
+        return array.view(WholeNumbers if stays_whole else np.ndarray) if array.ndim else array[()]
 
 
-def _is_whole_array(thing: Any) -> bool:
-    return isinstance(thing, np.ndarray) and thing.dtype.kind in "biu"
+def _is_whole(thing: Any) -> bool:
+    kind = thing.kind if type(thing) is Symbol else np.asarray(thing).dtype
+    return type(thing) is WholeNumbers or np.dtype(kind).kind in "biu"
 
 
 def like(model: Any, parts: list[Real]) -> Any:
