@@ -90,9 +90,8 @@ class Jitted:
         while True:
             recorded = self._record(columns, moving)
             fresh = [value for value in recorded.read if value.serial > started]
-            found = {
-                x for x in (*recorded.read, *nodes(*fresh)) if x.is_leaf and x.serial < started
-            }
+            graph = *recorded.read, *nodes(*fresh)
+            found = {x for x in graph if x.is_leaf and x.serial < started}
             if found <= moving:
                 return recorded
             moving |= found

@@ -1,9 +1,11 @@
 """The whole compiler in one function: from a tape to machine code."""
 
 from collections.abc import Callable
+from math import ceil
 from typing import NamedTuple
 
-from engine.jit.emitting.driver import Update, emit
+from engine.jit.emitting.driver import emit
+from engine.jit.emitting.update import Update
 from engine.jit.ir.loops import Loop
 from engine.jit.ir.tape import Tape
 from engine.jit.passes import lanes
@@ -34,7 +36,7 @@ def compile_tape(
 ) -> Machine:
     """`show` is handed each stage, and every stage prints."""
     hardware = Hardware(options.processor.lanes, options.processor.registers)
-    rows = -(-options.rows // len(tape.variants))  # of each shape
+    rows = ceil(options.rows / len(tape.variants))  # of each shape
 
     def apply(name: str, change: Callable[[list[Loop]], list[Loop]]) -> None:
         program.variants = list(map(change, program.variants))

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from engine import backprop, ops
-from engine.jit.emitting.driver import Update
+from engine.jit.emitting.update import Update
+from engine.jit.passes.tiles import power_of_2
 from engine.jit.pipeline import Options, compile_tape
 from engine.jit.recording.columns import Columns
 from engine.jit.recording.record import record
 from engine.jit.running import llvm
-from engine.jit.running.machine import Floats, Machine, Rows
+from engine.jit.running.machine import Floats, Machine, Rows, Task
 from engine.jit.standins import JitError
 from engine.op import UNDEFINED, Op, Real
 from engine.support.groups import group
@@ -68,7 +69,7 @@ class Recorded:
 
     def machine(self, rows: int, mean: bool = True, update: Update | None = None) -> Machine:
         if update is None:  # so that a few pieces of code serve for any number of rows
-            rows = min(1 << (rows - 1).bit_length(), _MANY_ROWS)
+            rows = min(power_of_2(rows), _MANY_ROWS)
         if (rows, mean, update) not in self._own_machines:
             options, kept = self.options(rows, mean, update), self._machines
             key = self.tape.key(), options
@@ -83,9 +84,8 @@ class Recorded:
         """What the tape's inputs hold now."""
         numbers = self._numbers.copy()
         held = list(map(attrgetter("data"), self._all_values))
-        numbers[self._all_places] = (
-            held if set(map(type, held)) <= {float} else list(map(as_number, held))
-        )
+        is_plain = set(map(type, held)) <= {float}
+        numbers[self._all_places] = held if is_plain else list(map(as_number, held))
         return numbers
 
     def map(self) -> Floats | list[Floats]:
@@ -94,7 +94,8 @@ class Recorded:
         weights = machine.weights(self.numbers())
 
         def works(rows: Rows) -> bool:
-            return machine.run(columns, weights, rows[None], [0.0], self.threads, out)[0] == 1
+            task = Task(weights, rows[None], np.zeros(1), out)
+            return machine.run(task, columns, self.threads)[0] == 1
 
         out[list(_rows_that_fail(np.arange(columns.rows), works))] = nan
         for row in np.flatnonzero(~np.isfinite(out).all(axis=1)).tolist():
@@ -161,10 +162,8 @@ class _Mean(Op):
 
     def _run(self, numbers: Floats, rows: Rows) -> tuple[float, Floats] | None:
         machine, recorded = self._machine, self._recorded
-        weights = machine.weights(numbers)
-        _, gradient = machine.run(
-            recorded.columns, weights, rows[None], [self._share], recorded.threads
-        )
+        task = Task(machine.weights(numbers), rows[None], np.array([self._share]))
+        _, gradient = machine.run(task, recorded.columns, recorded.threads)
         if not np.isfinite(gradient).all():
             return None
         return float(gradient[-1]), gradient[machine.cells[recorded.places]]

@@ -5,18 +5,18 @@ the run should have ended part way, takes that part again from the same start.
 """
 
 from collections.abc import Callable, Sequence
-from math import inf
+from math import ceil, inf
 from typing import Any
 
 import numpy as np
 
 from engine.backprop import nodes
-from engine.jit.emitting.driver import FACTOR, Update
+from engine.jit.emitting.update import FACTOR, Update
 from engine.jit.recorded import Recorded
 from engine.jit.recording.columns import Columns
 from engine.jit.recording.optimizer import Rates, between_steps, trace_update
 from engine.jit.recording.snapshot import Snapshot
-from engine.jit.running.machine import Floats, Machine, Steps, aligned
+from engine.jit.running.machine import Floats, Machine, Task, aligned
 from engine.loop import PATIENCE, LossCheck, Run, blew_up, count_calm
 from engine.op import Real
 from engine.value import next_serial
@@ -24,7 +24,7 @@ from engine.value import next_serial
 _BURST_COST = 150_000_000  # cycles. Ctrl-C and the progress bar wait for one burst
 _COST_PER_WEIGHT = 20_000  # a large model gets longer bursts, to pay for copying its weights
 _BURST_ROWS = 1_000_000  # in the shuffled batches of one burst
-_PARTS = 4
+_PARTS = 4  # see `_all_rows`
 _FIRST_TRY = 256  # steps in the first burst of a run that may converge at any moment
 
 
@@ -39,9 +39,8 @@ class Trainer:
         self.burst = _FIRST_TRY if run.tolerance >= 0 else _BURST_ROWS
         # Neighbouring rows often add to one cell, and would wait for each other. So they are dealt
         # out from several parts of the data in turn.
-        self._all_rows = (np.arange(run.batch_size) % -(-run.batch_size // _PARTS)).argsort(
-            kind="stable"
-        )
+        turns = np.arange(run.batch_size) % ceil(run.batch_size / _PARTS)
+        self._all_rows = turns.argsort(kind="stable")
         self._record_loss()
         self._trace_rule()
 
@@ -106,33 +105,20 @@ class Trainer:
         """The losses of the steps that were finite, and a function that keeps their outcome."""
         run, optimizer, recorded = self.run, self.run.optimizer, self.recorded
         cells, weights = machine.cells[recorded.places], machine.weights(recorded.numbers())
-        state = aligned(len(optimizer.state) * machine.plan.gradient_size).reshape(
-            -1, machine.plan.gradient_size
-        )
+        size, losses = machine.plan.gradient_size, np.empty(len(rates))
+        state = aligned(len(optimizer.state) * size).reshape(-1, size)
         for column, numbers in zip(state, optimizer.state):
             column[cells] = numbers
         order = np.asarray(run.rows(len(rates))) if run.shuffled else self._all_rows
-        settings = np.array(
-            [1 / run.batch_size, optimizer.steps + 1, run.clip or inf, 1.0, *self.rule_numbers]
-        )
-        losses = np.empty(len(rates))
-        taken, gradient = machine.run(
-            self.columns,
-            weights,
-            order.reshape(-1, run.batch_size),
-            settings,
-            recorded.threads,
-            losses,
-            Steps(rates, state),
-        )
+        first_step = optimizer.steps + 1
+        settings = np.array([1 / run.batch_size, first_step, run.clip or 0, 1, *self.rule_numbers])
+        task = Task(weights, order.reshape(-1, run.batch_size), settings, losses, rates, state)
+        taken, gradient = machine.run(task, self.columns, recorded.threads)
 
         def keep() -> None:
-            optimizer.store(
-                weights[cells].tolist(), state[:, cells].tolist(), optimizer.steps + taken
-            )
-            for parameter, slope in zip(
-                self.parameters, (gradient[cells] * settings[FACTOR]).tolist()
-            ):
+            steps, slopes = optimizer.steps + taken, gradient[cells] * settings[FACTOR]
+            optimizer.store(weights[cells].tolist(), state[:, cells].tolist(), steps)
+            for parameter, slope in zip(self.parameters, slopes.tolist()):
                 parameter.grad = slope
 
         return losses[:taken], keep

@@ -16,14 +16,7 @@ from engine.jit.passes.plan import Plan
 from engine.jit.passes.tiles import Tile
 
 # The arrays that loops work on. Each space is a part of one of them.
-ARRAYS = {
-    "work": FLOATS,
-    "weights": FLOATS,
-    "gradient": FLOATS,
-    "data": FLOATS,
-    "out": FLOATS,
-    "table": "i32*",
-}
+ARRAYS = dict.fromkeys(["work", "weights", "gradient", "data", "out"], FLOATS) | {"table": "i32*"}
 _END = -1  # of a phase's calls
 
 
@@ -49,9 +42,8 @@ class Calls:
         self, code: Code, arrays: list[Register], calls: Register, variant: Any, phase: int
     ) -> None:
         if self.plan.shares_code:
-            code.call(
-                "dispatch", [*arrays, calls.at(calls.at(variant * len(PHASES) + phase).load())]
-            )
+            start = calls.at(variant * len(PHASES) + phase).load()
+            code.call("dispatch", [*arrays, calls.at(start)])
             return
         spaces = spaces_in(arrays, self.plan)
         for number, loops in enumerate(self.plan.variants):
@@ -72,9 +64,8 @@ class Calls:
                 phases[loop.phase - len(PHASES)].append(numbers)
         lengths = []
         for kernel, ((template, tile), calls) in enumerate(uses.items()):
-            varying = self._write_kernel(
-                Code(module, f"kernel{kernel}", ARRAYS | {"call": INTS}), template, tile, calls
-            )
+            code = Code(module, f"kernel{kernel}", ARRAYS | {"call": INTS})
+            varying = self._write_kernel(code, template, tile, calls)
             for numbers in calls:
                 numbers[:] = [kernel, *(numbers[place] for place in varying)]
             lengths.append(1 + len(varying))

@@ -76,11 +76,9 @@ class Register:
         return first.shuffle(first, [0] * lanes)
 
     def lane(self, place: int) -> Register:
-        return (
-            self
-            if self.lanes == 1
-            else self.code.pure(self.kind, 1, f"extractelement {self}, i32 {place}")
-        )
+        if self.lanes == 1:
+            return self
+        return self.code.pure(self.kind, 1, f"extractelement {self}, i32 {place}")
 
     def with_lane(self, place: int, number: Register) -> Register:
         if self.lanes == 1:
@@ -115,9 +113,8 @@ class Register:
         """One of LLVM's functions on floats, such as sqrt or fmuladd."""
         operands = self.code.alike(self, *others)
         lanes = operands[0].lanes
-        return self.code.call(
-            f"llvm.{name}.{f'v{lanes}' * (lanes > 1)}f64", operands, FLOAT, lanes, pure=True
-        )
+        name = f"llvm.{name}.{_short(FLOAT, lanes)}"
+        return self.code.call(name, operands, FLOAT, lanes)
 
     # The rest are for pointers. `mask` says which lanes may be touched.
 
@@ -126,28 +123,22 @@ class Register:
             if not offset:
                 return self
             offset = self.code.constant(offset)
-        return self.code.pure(
-            self.kind, offset.lanes, f"getelementptr {self.kind[:-1]}, {self}, {offset}"
-        )
+        instruction = f"getelementptr {self.kind[:-1]}, {self}, {offset}"
+        return self.code.pure(self.kind, offset.lanes, instruction)
 
     def load(self, lanes: int = 1, mask: Register | None = None) -> Register:
-        code, kind = self.code, self.kind[:-1]
-        if mask is None and self.lanes == 1:
-            return code.add(
-                kind, lanes, f"load {type_of(kind, lanes)}, {self._wide(lanes)}, align 4"
-            )
-        short, zeros = f"v{lanes}{_short(kind)}", code.constant(0, kind, lanes)
-        if self.lanes == 1:
-            name, pointer = f"load.{short}.p0{short}", self._wide(lanes)
-        else:
-            name, pointer = f"gather.{short}.v{lanes}p0{_short(kind)}", self
+        """A vector of pointers gathers a number from each."""
+        code, kind, gathers = self.code, self.kind[:-1], self.lanes > 1
+        pointer, short = self if gathers else self._wide(lanes), _short(kind, lanes)
+        if mask is None and not gathers:
+            return code.add(kind, lanes, f"load {type_of(kind, lanes)}, {pointer}, align 4")
+        name = f"gather.{short}.v{lanes}p0{_short(kind)}" if gathers else f"load.{short}.p0{short}"
         mask = code.constant(1, TRUTH, lanes) if mask is None else mask
-        return code.call(
-            f"llvm.masked.{name}", [pointer, code.constant(4, "i32"), mask, zeros], kind, lanes
-        )
+        operands = [pointer, code.constant(4, "i32"), mask, code.constant(0, kind, lanes)]
+        return code.call(f"llvm.masked.{name}", operands, kind, lanes)
 
     def store(self, value: Register, mask: Register | None = None) -> None:
-        code, pointer, short = self.code, self._wide(value.lanes), f"v{value.lanes}f64"
+        code, pointer, short = self.code, self._wide(value.lanes), _short(FLOAT, value.lanes)
         if mask is None:
             code.line(f"store {value}, {pointer}, align 8")
         else:
@@ -158,8 +149,9 @@ class Register:
         return self if lanes == 1 else self.convert("bitcast", type_of(self.kind[:-1], lanes) + "*")
 
 
-def _short(kind: str) -> str:
-    return "f64" if kind == FLOAT else kind
+def _short(kind: str, lanes: int = 1) -> str:
+    """A type, as it is spelled in the names of LLVM's functions."""
+    return f"v{lanes}" * (lanes > 1) + ("f64" if kind == FLOAT else kind)
 
 
 class Module:
@@ -222,23 +214,17 @@ class Code:
             for x in operands
         ]
 
-    def call(
-        self,
-        name: str,
-        arguments: Sequence[Any],
-        kind: str = INT,
-        lanes: int = 1,
-        pure: bool = False,
-    ) -> Register:
-        operands = [x if type(x) is Register else self.constant(x) for x in arguments]
+    def call(self, name: str, given: Sequence[Any], kind: str = INT, lanes: int = 1) -> Register:
+        operands = [x if type(x) is Register else self.constant(x) for x in given]
         head = f"{type_of(kind, lanes)} @{name}"
         types = ", ".join(type_of(x.kind, x.lanes) for x in operands)
         self.module.declarations[name] = f"declare {head}({types})"
+        is_maths = kind == FLOAT and all(x.kind == FLOAT for x in operands)
         text = f"call {head}({', '.join(map(str, operands))})"
         if kind == "void":
             self.line(text)
             return self.constant(0)
-        return (self.pure if pure else self.add)(kind, lanes, text)
+        return (self.pure if is_maths else self.add)(kind, lanes, text)
 
     def leave(self, result: Register | int = 0) -> None:
         self.line(f"ret {result if isinstance(result, Register) else self.constant(result)}")
@@ -305,9 +291,8 @@ class Code:
         carried = [] if carried is None else carried
         first, stop = self.alike(start, stop)
         body, after, before, initial = self.label(), self.label(), self._block, [first, *carried]
-        self.line(
-            f"br label %{body}" if is_fixed else f"br {first < stop}, label %{body}, label %{after}"
-        )
+        branch = f"label %{body}" if is_fixed else f"{first < stop}, label %{body}, label %{after}"
+        self.line(f"br {branch}")
         self.enter(body)
         top = len(self._lines)
         index, *carried[:] = phis = [self.add(x.kind, x.lanes, "") for x in initial]

@@ -6,17 +6,13 @@ not matter which thread took which.
 
 import os
 from collections.abc import Callable
-from math import nan
 from typing import Any, NamedTuple
 
 from engine.jit.emitting.calls import Calls, spaces_in
 from engine.jit.emitting.code import FLOAT, FLOATS, INT, INTS, Code, Module, Register
-from engine.jit.emitting.kernels import mask_of, spots_along
-from engine.jit.emitting.maths import evaluate
-from engine.jit.ir.formulas import Formula, trace
+from engine.jit.emitting.update import FIRST_STEP, ROW_SHARE, Update
 from engine.jit.ir.loops import AFTER, BEFORE, DATA_START, EACH_ROW, OUT_START, SHARE
 from engine.jit.passes.plan import Plan
-from engine.loop import clip_factor
 
 
 class Job(NamedTuple):
@@ -29,7 +25,7 @@ class Job(NamedTuple):
     out: Any  # each row's results, or each step's loss
     rates: Any
     state: Any  # the optimiser's
-    settings: Any  # see below
+    settings: Any  # see update.py
     variants: Any  # of each row
     order: Any  # the numbers of the rows to take, for one step after the other
     calls: Any
@@ -45,18 +41,9 @@ class Job(NamedTuple):
 _JOB_KINDS = [FLOATS] * 8 + [INTS] * 3 + ["i32*"]
 # The job goes on with counters that the threads share, each on a cache line of its own.
 CLAIMED, ISSUED, FINISHED, STOP, JOB_SIZE = range(32, 112, 16)
-# The settings: a row's weight in the mean, the number of the first step, the norm to clip to, the
-# factor that clipping came to, and from there on the numbers in the optimiser's rule.
-ROW_SHARE, FIRST_STEP, MAX_NORM, FACTOR, RULE_NUMBERS = range(5)
 
 _PATIENCE = 4096  # turns of waiting after which a thread offers its core to others
 _YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
-_CLIP = trace(lambda norm, max_norm: [clip_factor(norm, max_norm)], 2, checked=False)
-
-
-class Update(NamedTuple):
-    formula: Formula  # (rate, step, weight, gradient, *state, *numbers) -> (weight, *state)
-    clips: bool
 
 
 def emit(plan: Plan, lanes: int, update: Update | None) -> tuple[str, list[int]]:
@@ -88,7 +75,12 @@ def emit(plan: Plan, lanes: int, update: Update | None) -> tuple[str, list[int]]
         if update:
             with code.when(job.trains != 0):
                 job.out.at(step).store(loss)
-                with code.when(_write_update(code, plan, job, lanes, update, step) != 0):
+                columns = range(len(update.formula.results) - 1)
+                arrays = [job.weights, job.gradients]
+                arrays += [job.state.at(column * plan.gradient_size) for column in columns]
+                number = job.settings.at(FIRST_STEP).load() + step.convert("sitofp", FLOAT)
+                now = [job.rates.at(step).load(), number]
+                with code.when(update.write(arrays, plan.weights, lanes, now, job.settings) != 0):
                     code.leave(step)
     code.leave(job.steps)
     return str(module), calls.data
@@ -105,10 +97,8 @@ def _write_shard(module: Module, plan: Plan, calls: Calls, lanes: int) -> None:
     parameters = {"job": INTS, "work": FLOATS, "gradient": FLOATS}
     code = Code(module, "shard", parameters | dict.fromkeys(["step", "start", "stop"], INT))
     job, (_, work, gradient, step, start, stop) = _load_job(code), code.arguments
-    arrays, order = (
-        [work, job.weights, gradient, job.data, job.out, job.table],
-        job.order.at(step * job.stride),
-    )
+    arrays = [work, job.weights, gradient, job.data, job.out, job.table]
+    order, cells = job.order.at(step * job.stride), spaces_in(arrays, plan)["row"]
     gradient.at(plan.weights).store(code.constant(0.0))
     if not plan.one_block:
         with code.loop(0, plan.gradient_size, lanes) as cell:
@@ -117,14 +107,14 @@ def _write_shard(module: Module, plan: Plan, calls: Calls, lanes: int) -> None:
     def write_rows(variant: Any, first: Register, end: Register) -> None:
         calls.write_phase(code, arrays, job.calls, variant, BEFORE)
         with code.loop(first, end, plan.layout.rows) as block:
-            _start_block(
-                code, plan, job, spaces_in(arrays, plan)["row"], order.at(block), end - block
-            )
+            _start_block(plan, job, cells, order.at(block), end - block)
             calls.write_phase(code, arrays, job.calls, variant, EACH_ROW)
         calls.write_phase(code, arrays, job.calls, variant, AFTER)
 
-    def variant_at(place: Register) -> Register:
-        return job.variants.at(order.at((place < stop).select(place, start)).load()).load()  # type: ignore[no-any-return]
+    def variant_at(place: Register) -> Any:
+        """-1 at the end."""
+        row = order.at((place < stop).select(place, start)).load()
+        return (place < stop).select(job.variants.at(row).load(), -1)
 
     if len(plan.variants) == 1:
         write_rows(0, start, stop)
@@ -132,21 +122,17 @@ def _write_shard(module: Module, plan: Plan, calls: Calls, lanes: int) -> None:
         cursor = code.variable(start)
         with code.as_long_as(lambda: cursor.load() < stop):
             variant = variant_at(first := cursor.load())
-            with code.as_long_as(
-                lambda: ((at := cursor.load()) < stop) & (variant_at(at) == variant)
-            ):
+            with code.as_long_as(lambda: variant_at(cursor.load()) == variant):
                 cursor.store(cursor.load() + 1)
             write_rows(variant, first, cursor.load())
     code.leave()
 
 
-def _start_block(
-    code: Code, plan: Plan, job: Job, cells: Register, order: Register, left: Register
-) -> None:
+def _start_block(plan: Plan, job: Job, cells: Register, order: Register, left: Register) -> None:
     """Spare rows of a block repeat the last with a share of 0, so they neither count nor fail."""
     size, cell_step, row_step = plan.layout
     share = job.settings.at(ROW_SHARE).load()
-    with code.loop(0, size) as place:
+    with cells.code.loop(0, size) as place:
         is_real = left > place
         number, own = order.at(is_real.select(place, left - 1)).load(), cells.at(place * row_step)
         own.at(DATA_START * cell_step).store(job.starts.at(number).load())
@@ -162,18 +148,15 @@ def _write_claim(module: Module, plan: Plan) -> None:
     shared, size = code.arguments[0], plan.layout.rows
     ticket = _read(shared.at(CLAIMED))
     with code.when(ticket < _read(shared.at(ISSUED))):
-        swap = code.add(
-            "{i64, i1}", 1, f"cmpxchg {shared.at(CLAIMED)}, {ticket}, {ticket + 1} seq_cst seq_cst"
-        )
+        exchange = f"cmpxchg {shared.at(CLAIMED)}, {ticket}, {ticket + 1} seq_cst seq_cst"
+        swap = code.add("{i64, i1}", 1, exchange)
         with code.when(code.add("i1", 1, f"extractvalue {swap}, 1")):
             job = _load_job(code)
             step, blocks = ticket // job.shards, (job.rows + (size - 1)) // size
             shard = ticket - step * job.shards
             start, stop = (blocks * k // job.shards * size for k in (shard, shard + 1))
-            gradient, stop = (
-                job.gradients.at(shard * plan.gradient_size),
-                (stop < job.rows).select(stop, job.rows),
-            )
+            stop = (stop < job.rows).select(stop, job.rows)
+            gradient = job.gradients.at(shard * plan.gradient_size)
             code.call("shard", [*code.arguments, gradient, step, start, stop])
             _increase(shared.at(FINISHED), code.constant(1))
     code.leave()
@@ -201,54 +184,3 @@ def _add_shards(code: Code, plan: Plan, job: Job, lanes: int) -> None:
     with code.loop(1, job.shards) as shard, code.loop(0, plan.gradient_size, lanes) as cell:
         total = job.gradients.at(cell)
         total.store(total.load(lanes) + total.at(shard * plan.gradient_size).load(lanes))
-
-
-def _write_update(
-    code: Code, plan: Plan, job: Job, lanes: int, update: Update, step: Register
-) -> Register:
-    """Apply the optimiser's rule to all the weights. Gives 0, or NaN if something is not finite."""
-    formula, zero = update.formula, code.constant(0.0, FLOAT, lanes)
-    factor = _clip_factor(code, plan, job, lanes) if update.clips else None
-    arrays = [
-        job.weights,
-        job.gradients,
-        *(job.state.at(k * plan.gradient_size) for k in range(len(formula.results) - 1)),
-    ]
-    first = [
-        job.rates.at(step).load(),
-        job.settings.at(FIRST_STEP).load() + step.convert("sitofp", FLOAT),
-    ]
-    count = max(formula.reads, default=0) + 1 - len(first) - len(arrays)
-    last = [job.settings.at(RULE_NUMBERS + place).load() for place in range(count)]
-    # A dry run computes here, once, all that is alike for every weight. LLVM drops the rest of it.
-    evaluate(code, formula, [*first, *[zero] * len(arrays), *last])
-    poison = [zero]
-    for spots in spots_along(code, plan.weights, 1, lanes, poison):
-        cells, mask = (
-            [array.at(spots[0].base + spots[0].offset) for array in arrays],
-            mask_of(code, spots[0], lanes),
-        )
-        weight, gradient, *state = (cell.load(lanes, mask) for cell in cells)
-        gradient = gradient if factor is None else gradient * factor
-        results, failure = evaluate(code, formula, [*first, weight, gradient, *state, *last])
-        for cell, result in zip([cells[0], *cells[2:]], results):
-            cell.store(result.spread(lanes), mask)
-        total = sum(results, gradient) * 0.0
-        total = total if failure is None else failure.select(nan, total)
-        poison[0] += total if mask is None else mask.select(total, 0.0)
-    return poison[0].fold(Register.__add__)
-
-
-def _clip_factor(code: Code, plan: Plan, job: Job, lanes: int) -> Register:
-    squares = [
-        code.constant(0.0, FLOAT, lanes)
-    ] * 4  # four sums, which need not wait for each other
-    for spots in spots_along(code, plan.weights, len(squares), lanes, squares):
-        for place, spot in enumerate(spots):
-            part = job.gradients.at(spot.base + spot.offset).load(lanes, mask_of(code, spot, lanes))
-            squares[place] = part.intrinsic("fmuladd", part, squares[place])
-    norm = sum(squares[1:], squares[0]).fold(Register.__add__).intrinsic("sqrt")
-    [factor], _ = evaluate(code, _CLIP, [norm, job.settings.at(MAX_NORM).load()])
-    factor += norm * 0.0  # NaN if the norm has overflowed
-    job.settings.at(FACTOR).store(factor)
-    return factor

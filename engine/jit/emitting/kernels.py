@@ -6,8 +6,10 @@ they can share code that gets those numbers as it runs.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from itertools import product
 from math import nan
+from operator import or_
 from typing import Any, NamedTuple
 
 from engine.jit.emitting.code import FLOAT, INT, TRUTH, Code, Register
@@ -96,6 +98,8 @@ class Kernel:
         self.reduced = [axis for axis in axes if template.reduces(axis)]
         self.kept = [axis for axis in axes if axis not in self.reduced]
         self._loaded: dict[object, Register] = {}  # what this turn of the loop has read already
+        self._spots: Spots = {}
+        self._failures: list[Register] = []
 
     def write(self) -> None:
         # `contract` lets LLVM join a * b + c into one instruction, which rounds only once.
@@ -108,52 +112,42 @@ class Kernel:
         self, axes: list[int], spots: Spots, carried: list[Register], body: Callable[[Spots], None]
     ) -> None:
         if not axes:
-            self._loaded = {}
+            self._spots, self._loaded = spots, {}
             body(spots)
             return
         axis, size = axes[0], self.loop.shape[axes[0]]
         width, count = self.tile.width if axis == self.tile.axis else 1, self.tile.counts[axis]
-        for found in spots_along(
-            self.code, self.arguments[size], count, width, carried, self.divisors[size]
-        ):
+        length, divisor = self.arguments[size], self.divisors[size]
+        for found in spots_along(self.code, length, count, width, carried, divisor):
             self._nest(axes[1:], spots | {axis: found}, carried, body)
 
     def _map(self, spots: Spots) -> None:
-        failures: list[Register] = []
         for point in _points(spots, self.kept):
             made: dict[Access, Register] = {}
             for statement in self.loop.statements:
-                target, value = (
-                    statement.target,
-                    self._compute(statement, point, spots, made, failures),
-                )
+                target, value = statement.target, self._compute(statement, point, made)
                 if statement.accumulates:
                     value = value + (made[target] if target in made else self._fetch(target, point))
                 made[target] = value
             for target in {x.target: None for x in self.loop.statements if x.stored}:
                 self._store(target, point, made[target])
-        self._report(failures)
+        self._report()
 
     def _reduce(self, outer: Spots) -> None:
         [statement] = self.loop.statements
         (identity, combine), target = COMBINE[statement.combine], statement.target
         width, across_lanes = self.tile.width, self.tile.axis in self.reduced
-        points = _points(
-            outer | dict.fromkeys(self.reduced, [Spot(0, 0)]), [*self.kept, *self.reduced]
-        )
-        starts_from_target = statement.accumulates and self.loop.exact
-        totals = [
-            self._fetch(target, point)
-            if starts_from_target
-            else self.code.constant(identity, FLOAT, width)
-            for point in points
-        ]
+        points = _points(outer, self.kept)
+        anywhere = dict.fromkeys(self.reduced, Spot(0, 0))  # the target stays put along these
+        totals = [self.code.constant(identity, FLOAT, width)] * len(points)
+        if starts_from_target := statement.accumulates and self.loop.exact:
+            totals = [self._fetch(target, point | anywhere) for point in points]
 
         def body(spots: Spots) -> None:
             for inner in _points(spots, self.reduced):
                 mask = self._mask(inner) if across_lanes else None
                 for place, point in enumerate(points):
-                    term = self._compute(statement, point | inner, spots, {}, [])
+                    term = self._compute(statement, point | inner, {})
                     term = term if mask is None else mask.select(term, identity)
                     totals[place] = combine(totals[place], term.spread(width))
 
@@ -162,31 +156,23 @@ class Kernel:
         for point, total in zip(points, totals):
             total = total.fold(combine) if across_lanes else total
             if statement.accumulates and not starts_from_target:
-                total = total + self._fetch(target, point)
-            self._store(target, point, total)
+                total = total + self._fetch(target, point | anywhere)
+            self._store(target, point | anywhere, total)
 
-    def _compute(
-        self,
-        statement: Statement,
-        point: Point,
-        spots: Spots,
-        made: dict[Access, Register],
-        failures: list[Register],
-    ) -> Register:
-        values = [made[x] if x in made else self._load(x, point, spots) for x in statement.sources]
+    def _compute(self, statement: Statement, point: Point, made: dict[Access, Any]) -> Register:
+        values = [made[x] if x in made else self._load(x, point) for x in statement.sources]
         formula = statement.formula
         [value], failure = evaluate(self.code, formula, dict(zip(formula.reads, values)))
         if failure is not None:
             mask = self._mask(point)
-            failures.append(failure if mask is None else failure & mask)
+            self._failures.append(failure if mask is None else failure & mask)
         return value
 
-    def _report(self, failures: list[Register]) -> None:
+    def _report(self) -> None:
         """Machine code raises no errors. It makes the loss NaN, and Python takes it from there."""
+        failures, self._failures = self._failures, []
         if failures:
-            for failure in failures[1:]:
-                failures[0] = failures[0] | failure
-            with self.code.when(failures[0].any(), rarely=True):
+            with self.code.when(reduce(or_, failures).any(), rarely=True):
                 self.memory["loss"].store(self.code.constant(nan))
 
     def _mask(self, point: Point) -> Register | None:
@@ -214,24 +200,21 @@ class Kernel:
             if index.moves(axis):
                 offsets = offsets + _as_integer(self._fetch(index, point)) * self.arguments[scale]
         steady = tuple(lookup for lookup in access.lookups if not lookup.index.moves(axis))
-        return (
-            self._address(access._replace(lookups=steady), point)
-            .at(offsets)
-            .load(width, self._mask(point))
-        )
+        first = self._address(access._replace(lookups=steady), point)
+        return first.at(offsets).load(width, self._mask(point))
 
-    def _load(self, access: Access, point: Point, spots: Spots) -> Register:
+    def _load(self, access: Access, point: Point) -> Register:
         """Like `_fetch`, but each number is read only once in a turn of the loop."""
         key = _key(access, point)
         if key not in self._loaded:
-            self._load_square(access, point, spots)
+            self._load_square(access, point)
         if key not in self._loaded:
             self._loaded[key] = self._fetch(access, point)
         return self._loaded[key]
 
-    def _load_square(self, access: Access, point: Point, spots: Spots) -> None:
+    def _load_square(self, access: Access, point: Point) -> None:
         """Read along another axis and transpose, if the tile allows. That beats gathering."""
-        axis, width = self.tile.axis, self.tile.width
+        axis, width, spots = self.tile.axis, self.tile.width, self._spots
         if axis is None or not access.moves(axis) or access.is_contiguous(axis):
             return
         across = next(filter(access.is_contiguous, spots), None)
@@ -240,10 +223,8 @@ class Kernel:
             return
         length = len(spots[across])
         mask = mask_of(self.code, Spot(0, 0, length if length < width else None), width)
-        corners = [
-            point | {axis: Spot(base, offset + lane), across: spots[across][0]}
-            for lane in range(valid or width)
-        ]
+        first = point | {across: spots[across][0]}
+        corners = [first | {axis: Spot(base, offset + lane)} for lane in range(valid or width)]
         vectors = [self._address(access, corner).load(width, mask) for corner in corners]
         vectors += vectors[:1] * (width - len(vectors))
         for spot, vector in zip(spots[across], _transposed(vectors)):

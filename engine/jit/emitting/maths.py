@@ -99,7 +99,7 @@ def _from_c(name: str, *operands: Register) -> Register:
     """A function of the C library, one lane at a time."""
     result = operands[0]
     for place in range(result.lanes):
-        number = result.code.call(name, [x.lane(place) for x in operands], FLOAT, pure=True)
+        number = result.code.call(name, [x.lane(place) for x in operands], FLOAT)
         result = result.with_lane(place, number)
     return result
 
@@ -140,22 +140,21 @@ def evaluate(
 
     def emit(place: int) -> None:
         name, *operands = formula.steps[place]
-        if name in ("argument", "literal"):
-            values[place] = (
-                arguments[operands[0]] if name == "argument" else float.fromhex(*operands)
-            )
-            return
-        if place not in skipped.values():
+        if name == "argument":
+            values[place] = arguments[operands[0]]
+        elif name == "literal":
+            values[place] = float.fromhex(operands[0])
+        elif place not in skipped.values():
             values[place] = _emit_step(code, name, *(values[operand] for operand in operands))
-            return
-        condition = _as_truth(code, values[operands[0]])
-        lanes = max(arguments[read].lanes for read in formula.reads)
-        result = [condition.select(_as_number(values[operands[1]]), 0.0).spread(lanes)]
-        with code.maybe((condition ^ 1).any(), result):
-            for step in sorted(step for step in skipped if skipped[step] == place):
-                emit(step)
-            result[0] = condition.select(result[0], _as_number(values[operands[2]]))
-        values[place] = result[0]
+        else:
+            condition = _as_truth(code, values[operands[0]])
+            lanes = max(arguments[read].lanes for read in formula.reads)
+            result = [condition.select(_as_number(values[operands[1]]), 0.0).spread(lanes)]
+            with code.maybe((condition ^ 1).any(), result):
+                for step in sorted(step for step in skipped if skipped[step] == place):
+                    emit(step)
+                result[0] = condition.select(result[0], _as_number(values[operands[2]]))
+            values[place] = result[0]
 
     for place in range(len(formula.steps)):
         if place not in skipped:

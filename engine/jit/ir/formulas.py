@@ -108,9 +108,9 @@ class Gate(NamedTuple):
 
     @staticmethod
     def of(slope: Real) -> Gate:
-        return (
-            Gate(0.0, 0.0) if slope is None else slope if type(slope) is Gate else Gate(1.0, slope)
-        )
+        if slope is None:
+            return Gate(0.0, 0.0)
+        return slope if type(slope) is Gate else Gate(1.0, slope)
 
     def __mul__(self, upstream: Real) -> Real:
         return upstream.tracer.select(self.open, self.slope * upstream, 0.0)

@@ -17,19 +17,26 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from engine.jit.ir.formulas import Formula
 from engine.jit.ir.rules import COPY, Rule
 
 BEFORE, EACH_ROW, AFTER = PHASES = range(3)  # when in a step a loop runs
+_TITLES = "before the rows", "for each row", "after the rows"
 PER_ROW = ("row", "d_row")
 # The driver fills the first cells of each row: where its numbers start in `data`, where its
 # results go in `out`, and its weight in the mean.
 DATA_START, OUT_START, SHARE = range(3)
 _AXES = "ijklmnopqrstuvwxyz"
+LINE = 8  # floats in a cache line. A long run of cells starts on one, so no vector straddles two
 
 Shape = tuple[int, ...]
+
+
+def whole_lines(cells: int) -> int:
+    return cells + -cells % LINE
 
 
 class Lookup(NamedTuple):
@@ -186,10 +193,7 @@ class Program:
     def __str__(self) -> str:
         lines = [", ".join(f"{space}: float[{size}]" for space, size in self.sizes.items())]
         for number, loops in enumerate(self.variants):
-            for phase, title in zip(PHASES, ("before the rows", "for each row", "after the rows")):
-                if texts := [str(loop) for loop in loops if loop.phase == phase]:
-                    lines += [
-                        f"# shape {number}, " * (len(self.variants) > 1) + f"# {title}",
-                        *texts,
-                    ]
-        return "\n".join(lines).replace(", # ", ", ")
+            lines += [f"## rows of shape {number}"] * (len(self.variants) > 1)
+            for phase, group in groupby(loops, lambda loop: loop.phase):
+                lines += f"# {_TITLES[phase]}", *map(str, group)
+        return "\n".join(lines)

@@ -27,8 +27,8 @@ class Batches:
         self.home: list[int] = []  # the node whose cell it has: its own, unless it is a detach
         self._depth: list[int] = []
         self._family: list[Any] = []  # alike for nodes that will lie side by side
-        for number, node in enumerate(tape.nodes):
-            self._describe(number, *node, wanted)
+        for number in range(len(tape.nodes)):
+            self._describe(number, wanted)
         groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
         matrices = self._matrices()
         for number, (kind, operands, detail) in enumerate(tape.nodes):
@@ -49,14 +49,8 @@ class Batches:
             return operands[1], operands[0], *operands[2:]
         return operands
 
-    def _describe(
-        self,
-        number: int,
-        kind: str,
-        operands: tuple[int, ...],
-        detail: Any,
-        wanted: Collection[int],
-    ) -> None:
+    def _describe(self, number: int, wanted: Collection[int]) -> None:
+        kind, operands, detail = self.nodes[number]
         home, depth = number, 0
         if not operands:
             needs = kind == "input" and detail in wanted

@@ -25,16 +25,10 @@ def _join(first: Loop, second: Loop) -> Loop | None:
     if len(first.statements) >= _MOST_STATEMENTS or not _is_map(first) or not _is_map(second):
         return None
     first, second = _reshaped(first, second.shape), _reshaped(second, first.shape)
-    if (
-        first.shape != second.shape
-        or _writes_other_cell(first, second)
-        or _writes_other_cell(second, first)
-    ):
+    if first.shape != second.shape or _disturbs(first, second) or _disturbs(second, first):
         return None
-    # Whichever of the two is exact, the joined loop must be.
-    return Loop(
-        first.phase, first.shape, first.statements + second.statements, first.exact or second.exact
-    )
+    statements = first.statements + second.statements
+    return Loop(first.phase, first.shape, statements, first.exact or second.exact)
 
 
 def _is_map(loop: Loop) -> bool:
@@ -52,7 +46,7 @@ def _reshaped(loop: Loop, shape: Shape) -> Loop:
     return loop.changed(shape, lambda x: x._replace(steps=tuple(x.steps[0] * s for s in strides)))
 
 
-def _writes_other_cell(writer: Loop, other: Loop) -> bool:
+def _disturbs(writer: Loop, other: Loop) -> bool:
     """Whether `other` may touch a cell that `writer` writes, at another turn of the loop."""
     accesses = other.accesses()
     indices = [index for access in accesses for index in access.indices()]  # read from memory

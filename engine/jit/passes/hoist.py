@@ -26,10 +26,7 @@ def hoist(tape: Tape, rows: int) -> Tape:
     copies: dict[int, list[int]] = {}
     for position, nodes in work.items():
         only_looks_up = all(tape.nodes[node][0] in ("take", "vector", "detach") for node in nodes)
-        if (
-            not only_looks_up
-            and len(copies) * sizes[position] + len(nodes) * sizes[position] <= _MOST_COPIES
-        ):
+        if not only_looks_up and (len(copies) + len(nodes)) * sizes[position] <= _MOST_COPIES:
             copies |= _copy_for_each_value(tape, position, sizes[position], nodes)
     return _look_up(tape, copies, depends) if copies else tape
 
@@ -82,21 +79,15 @@ def _look_up(tape: Tape, copies: dict[int, list[int]], depends: list[int]) -> Ta
             return tape.add("take", (tape.vector(copies[number]), new[depends[number]]))
         if kind == "take" and operands[0] in copies:  # table[i][j] is one lookup in a flat table
             rows = [tape.nodes[vector][1] for vector in copies[operands[0]]]
-            row_start = tape.add(
-                "apply", (new[depends[operands[0]]], tape.literal(len(rows[0]))), times
-            )
-            place = tape.add("apply", (row_start, new[operands[1]]), plus)
+            outer, width = new[depends[operands[0]]], tape.literal(len(rows[0]))
+            start = tape.add("apply", (outer, width), times)
+            place = tape.add("apply", (start, new[operands[1]]), plus)
             return tape.add("take", (tape.vector(x for row in rows for x in row), place))
         return tape.add(kind, tuple(map(new.__getitem__, operands)), detail)
 
     for number, node in enumerate(tape.nodes[: len(depends)]):
         new[number] = second_version(number, node)
-    tape.variants = [
-        Variant(
-            widths,
-            tuple(new[result] for result in results),
-            tuple(x for node in checked for x in copies.get(node, [new[node]])),
-        )
-        for widths, results, checked in tape.variants
-    ]
+    for place, (widths, results, checked) in enumerate(tape.variants):
+        checked = tuple(x for node in checked for x in copies.get(node, [new[node]]))
+        tape.variants[place] = Variant(widths, tuple(new[result] for result in results), checked)
     return tape

@@ -7,12 +7,21 @@ batches. If each row's cells are contiguous, it holds several features, which su
 
 from collections.abc import Iterator
 from heapq import nlargest
-from math import prod
+from math import ceil, prod
 from typing import NamedTuple
 
-from engine.jit.ir.loops import BEFORE, EACH_ROW, PER_ROW, Access, Loop, Program, copy_loop
-from engine.jit.passes.tiles import Hardware, Tile, choose
-from engine.jit.passes.vectorise import LINE
+from engine.jit.ir.loops import (
+    BEFORE,
+    EACH_ROW,
+    LINE,
+    PER_ROW,
+    Access,
+    Loop,
+    Program,
+    copy_loop,
+    whole_lines,
+)
+from engine.jit.passes.tiles import Hardware, Tile, choose, power_of_2
 
 _LARGEST_BLOCK = 64  # rows
 _CACHE = 100_000  # floats. A block's values and gradients should fit the second-level cache
@@ -47,20 +56,20 @@ def choose_layout(program: Program, rows: int, hardware: Hardware) -> tuple[Layo
     outside = [loop for loop in program.variants[0] if loop.phase != EACH_ROW]
     layouts = _layouts(program.sizes["row"], rows, hardware)
     costs = {layout: cost(inside, layout) + _ROW_OVERHEAD * layout.rows for layout in layouts}
-    best = min(costs, key=lambda layout: costs[layout] * -(-rows // layout.rows))
+    best = min(costs, key=lambda layout: costs[layout] * ceil(rows / layout.rows))
     return best, costs[best], cost(outside, best)
 
 
 def _layouts(cells: int, rows: int, hardware: Hardware) -> Iterator[Layout]:
     most = max(_CACHE // (2 * cells), hardware.lanes)
     if rows > 1:
-        yield Layout(size := min(hardware.lanes, 1 << (rows - 1).bit_length()), size, 1)
+        yield Layout(size := min(hardware.lanes, power_of_2(rows)), size, 1)
     for vectors in range(2, hardware.registers // 8 + 1):
         if (size := vectors * hardware.lanes) < min(rows, most) + hardware.lanes:
             yield Layout(size, size, 1)
-    blocks = -(-rows // min(most, _LARGEST_BLOCK))
+    blocks = ceil(rows / min(most, _LARGEST_BLOCK))
     # An odd number of cache lines apart, so that rows do not compete for one part of the cache.
-    yield Layout(-(-rows // blocks), 1, (-(-cells // LINE) | 1) * LINE)
+    yield Layout(ceil(rows / blocks), 1, (ceil(cells / LINE) | 1) * LINE)
 
 
 def add_rows(loop: Loop, layout: Layout) -> Loop:
@@ -117,7 +126,7 @@ def _transpose(loop: Loop, source: Access, axis: int, start: int) -> tuple[Loop,
     """A copy of `source` that is contiguous along `axis`, the loop that reads it, and its size."""
     axes = [other for other in range(len(loop.shape)) if other != axis and source.moves(other)]
     steps = [0] * len(loop.shape)
-    steps[axis], size = 1, -(-loop.shape[axis] // LINE) * LINE
+    steps[axis], size = 1, whole_lines(loop.shape[axis])
     for other in reversed(axes):
         steps[other], size = size, size * loop.shape[other]
     copied = Access("scratch", start, tuple(steps))

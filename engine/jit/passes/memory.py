@@ -63,9 +63,8 @@ def prune(loops: list[Loop], program: Program) -> list[Loop]:
         inputs: set[Access] = set()  # what the kept statements read, and have not made themselves
         for statement in reversed(loop.statements):
             target = statement.target
-            stored = (
-                target.space in _RESULTS or 1 in read_later[target.space][target.span(loop.shape)]
-            )
+            cells = read_later[target.space][target.span(loop.shape)]
+            stored = target.space in _RESULTS or 1 in cells
             if stored or target in inputs or statement.formula.failure is not None:
                 kept.append(statement if stored else statement._replace(stored=False))
                 inputs.discard(target)

@@ -1,19 +1,17 @@
 """The plan: the finished loops, and how a step's rows are shared out among threads."""
 
 from dataclasses import dataclass, field
+from itertools import chain
+from math import ceil
 
-from engine.jit.ir.loops import Program
+from engine.jit.ir.loops import Program, whole_lines
 from engine.jit.passes.lanes import Layout, Tiled
-from engine.jit.passes.vectorise import LINE
+from engine.jit.passes.tiles import power_of_2
 
 _HAND_OVER = 10_000  # cycles of work that pay for handing it to another core...
 _PER_WEIGHT = 1.5  # ...and more for each gradient cell that has to be added up afterwards
-MOST_SHARDS = 16
+_MOST_SHARDS = 16
 _MOST_UNSHARED = 120  # loops. More than this share their code, so that compiling stays quick
-
-
-def whole_lines(cells: int) -> int:
-    return -(-cells // LINE) * LINE
 
 
 @dataclass
@@ -48,7 +46,7 @@ class Plan:
         return {space: whole_lines(size) for space, size in sizes.items()}
 
     def blocks(self, rows: int) -> int:
-        return -(-rows // self.layout.rows)
+        return ceil(rows / self.layout.rows)
 
     def cost(self, rows: int) -> float:
         return self.blocks(rows) * self.block_cost + self.fixed_cost + self.weights
@@ -58,14 +56,9 @@ class Plan:
         blocks = self.blocks(rows)
         if self.one_block:
             return blocks
-        worth = (
-            blocks
-            * self.block_cost
-            / (_HAND_OVER + _PER_WEIGHT * self.weights + 2 * self.fixed_cost)
-        )
-        return 1 << max(min(int(worth), blocks, MOST_SHARDS), 1).bit_length() - 1
+        overhead = _HAND_OVER + _PER_WEIGHT * self.weights + 2 * self.fixed_cost
+        most = min(int(blocks * self.block_cost / overhead), blocks, _MOST_SHARDS)
+        return power_of_2(max(most, 1) + 1) // 2  # which shares out evenly among 2, 4 or 8 cores
 
     def __str__(self) -> str:
-        return "\n".join(
-            [f"# {self.layout}", *(str(loop) for loops in self.variants for loop in loops)]
-        )
+        return "\n".join(map(str, [f"# {self.layout}", *chain(*self.variants)]))

@@ -1,6 +1,7 @@
 """Simplify: rewrite the tape by a few rules. Each gives a better node, or None."""
 
 from functools import partial
+from itertools import compress
 
 from engine import ops
 from engine.jit.ir.formulas import REDUCTIONS, Formula
@@ -10,18 +11,9 @@ from engine.op import Op, Real
 
 _WIDE = 4  # an op with more operands than this is taken apart
 
-# Two ops that attach a gradient to a value that was computed without one. The first is never
-# computed: it only passes a gradient, times the slope, to x. The second gives `value`, and sends
-# its gradient to `edges`, which is a sum of the first.
-_EDGE = trace_rule(
-    Op(
-        "edge",
-        lambda x, on, slope: 0.0,
-        lambda out, x, on, slope: (ops.where(on, slope, None), None, None),
-    ),
-    3,
-)
-_ATTACH = trace_rule(Op("attach", lambda value, edges: value, lambda out, *_: (None, 1.0)), 2)
+
+def _edge_partials(out: Real, x: Real, is_open: Real, slope: Real) -> tuple[Real, ...]:
+    return ops.where(is_open, slope, None), None, None
 
 
 def _fail_if(value: Real, failure: Real) -> Real:
@@ -29,6 +21,10 @@ def _fail_if(value: Real, failure: Real) -> Real:
     return value
 
 
+# These attach a gradient to a value that was computed without one. An edge is never computed: it
+# only passes a gradient, times its slope, to x. `attach` sends its gradient to a sum of edges.
+_EDGE = trace_rule(Op("edge", lambda x, is_open, slope: 0.0, _edge_partials), 3)
+_ATTACH = trace_rule(Op("attach", lambda value, edges: value, lambda out, *_: (None, 1.0)), 2)
 _GUARD = trace_rule(Op("guard", _fail_if, lambda out, *_: (None, None)), 2)
 
 
@@ -76,11 +72,8 @@ def _take_apart(tape: Tape, kind: str, operands: tuple[int, ...], rule: Rule) ->
         value = tape.add("apply", (value, steps[rule.value.failure]), _GUARD)
     steps = _copy(tape, rule.partials, [value, *numbers])
     gates = [steps[result] for result in rule.partials.results]
-    edges = [
-        tape.add("apply", edge, _EDGE)
-        for edge, passes in zip(zip(operands, gates[::2], gates[1::2]), rule.passes)
-        if passes
-    ]
+    triples = compress(zip(operands, gates[::2], gates[1::2]), rule.passes)
+    edges = [tape.add("apply", triple, _EDGE) for triple in triples]
     if not edges:
         return value
     return tape.add("apply", (value, tape.add("sum", (tape.vector(edges),))), _ATTACH)

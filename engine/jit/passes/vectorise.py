@@ -12,28 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from engine.jit.ir import loops
 from engine.jit.ir.formulas import trace
-from engine.jit.ir.loops import (
-    BEFORE,
-    DATA_START,
-    EACH_ROW,
-    OUT_START,
-    SHARE,
-    Access,
-    Lookup,
-    Loop,
-    Origin,
-    Program,
-    Shape,
-    Statement,
-    copy_loop,
-)
+from engine.jit.ir.loops import LINE, Access, Lookup, Loop, Origin, Program, Shape, Statement
 from engine.jit.ir.rules import COPY, PRODUCT, Rule
 from engine.jit.ir.tape import BIAS, Tape, Variant
 from engine.jit.passes.batches import CONSTANTS, SPACES, STEP, WEIGHTS, Batches
 
 Cells = NDArray[np.int64]
-LINE = 8  # floats in a cache line. A long run of cells starts on one, so no vector straddles two
 
 
 def _not_nan(x: Any) -> list[Any]:
@@ -96,7 +82,7 @@ class _Builder:
 
     def add_variant(self, variant: Variant) -> None:
         self.loops: list[Loop] = []
-        self.used = {"step": 0, "row": SHARE + 1}
+        self.used = {"step": 0, "row": loops.SHARE + 1}
         is_needed = np.zeros(len(self.cell), bool)
         is_needed[list(self.tape.needed_by(variant))] = True
         for group in self.groups:
@@ -111,12 +97,12 @@ class _Builder:
     def _add_results(self, nodes: tuple[int, ...]) -> None:
         results = self._vectors(np.array([nodes]))
         if self.program.is_mean:
-            share, loss = Operand("row", np.array([SHARE])), Operand("loss", np.array([0]))
+            share, loss = Operand("row", np.array([loops.SHARE])), Operand("loss", np.array([0]))
             self._add(PRODUCT, loss, [results, share], accumulates=True)
         else:
-            target = Access("out", 0, (1,), (Lookup(Access("row", OUT_START, (0,)), 1, 1),))
+            target = Access("out", 0, (1,), (Lookup(Access("row", loops.OUT_START, (0,)), 1, 1),))
             source = Access(results.space, int(results.cells[0]), (results.step,))
-            self.loops.append(copy_loop(EACH_ROW, (len(nodes),), target, source))
+            self.loops.append(loops.copy_loop(loops.EACH_ROW, (len(nodes),), target, source))
 
     def _add_batch(self, batch: Cells, variant: Variant) -> None:
         nodes = self.tape.nodes
@@ -127,13 +113,9 @@ class _Builder:
         if kind == "column":
             starts = [0, *accumulate(variant.widths)]
             places = [starts[column] + place for column, place in (nodes[x][2] for x in batch)]
-            source, row = Operand("data", np.array(places), step=1), np.full(len(batch), DATA_START)
-            self._add(
-                _CHECKED_COPY if self.has_nan else COPY,
-                out,
-                [source],
-                index=(Operand("row", row), 1),
-            )
+            start = Operand("row", np.full(len(batch), loops.DATA_START))
+            rule = _CHECKED_COPY if self.has_nan else COPY
+            self._add(rule, out, [Operand("data", np.array(places), step=1)], index=(start, 1))
             return
         if kind == "apply":
             self._add(detail, out, operands)
@@ -144,10 +126,10 @@ class _Builder:
             return
         factors = 2 if kind == "dot" else 1
         vectors, extra = operands[:factors], operands[factors:]
-        if starts := bool(extra) and detail != BIAS:
+        if has_start := bool(extra) and detail != BIAS:
             self._add(COPY, out, extra)
         rule, combine = (PRODUCT, "sum") if kind == "dot" else (COPY, kind)
-        self._add(rule, out, vectors, length, accumulates=starts, combine=combine)
+        self._add(rule, out, vectors, length, accumulates=has_start, combine=combine)
         if detail == BIAS:
             self._add(COPY, out, extra, accumulates=True)
 
@@ -201,7 +183,7 @@ class _Builder:
         if length > 1:
             shape = (*shape, length)
             target, *arguments = map(_with_axis, [target, *arguments], [x.step for x in everything])
-        phase = BEFORE if out.space == "step" else EACH_ROW
+        phase = loops.BEFORE if out.space == "step" else loops.EACH_ROW
         statement = Statement.of(target, rule.value, arguments)._replace(**how)
         needs = tuple(x.needs_gradient and passes for x, passes in zip(operands, rule.passes))
         origin = Origin(rule, tuple(arguments), needs)

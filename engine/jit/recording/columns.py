@@ -56,11 +56,8 @@ class Columns:
             if not isinstance(model, Sequence) and np.ndim(model) == 0:
                 return make((column, next(places[column])), type(model))
             parts = like(model, [replace(part, column) for part in model])
-            return (
-                parts.view(WholeNumbers)
-                if isinstance(model, np.ndarray) and _is_whole(model)
-                else parts
-            )
+            is_whole = isinstance(model, np.ndarray) and _is_whole(model)
+            return parts.view(WholeNumbers) if is_whole else parts
 
         places = [count() for _ in self._given]
         row = [replace(model, column) for column, model in enumerate(self.row(number))]
@@ -112,11 +109,8 @@ def _read(column: Any, place: int) -> _Column:
             f"column {place} must be a list or an array of plain numbers, or of rows of them, "
             f"got {column!r:.60}"
         )
-    if (
-        numbers.dtype.kind in "iu"
-        and numbers.size
-        and max(-int(numbers.min()), int(numbers.max())) > 2**53
-    ):
+    ends = (numbers.min(initial=0), numbers.max(initial=0)) if numbers.dtype.kind in "iu" else ()
+    if any(abs(int(end)) > 2**53 for end in ends):
         raise ValueError(f"column {place} has whole numbers beyond 2**53, which floats would round")
     return read
 

@@ -68,10 +68,8 @@ class Recorder:
 
     def summary(self) -> object:
         """Equal for two recordings that compute alike."""
-        own = self._numbers_read
-        return self.tape.key(), [
-            own.get(x, id(x)) if isinstance(x, Value) else x for x in self.inputs
-        ]
+        inputs = [x if type(x) is float else self._numbers_read.get(x, id(x)) for x in self.inputs]
+        return self.tape.key(), inputs
 
     def node_of(self, operand: Real) -> int:
         if type(operand) is Symbol:
@@ -124,11 +122,9 @@ class Recorder:
     def _add_op(self, op: Op | str, operands: Sequence[Real]) -> int:
         if op is ops.SUM or op is ops.MEAN:
             total = self._add_up(None, list(map(self._as_term, operands)), from_zero=True)
-            return (
-                total
-                if op is ops.SUM
-                else self._apply(ops.DIV, total, self.tape.literal(len(operands)))
-            )
+            if op is ops.SUM:
+                return total
+            return self._apply(ops.DIV, total, self.tape.literal(len(operands)))
         if op is ops.POW and is_simple_power(power := operands[1]):
             return self._apply_rule(builtin_rule(op, 1, (power,)), self.node_of(operands[0]))
         nodes = list(map(self.node_of, operands))
@@ -175,9 +171,9 @@ class Recorder:
             )
 
     def _holds(self, operand: Real, sort: type) -> bool:
-        return (
-            type(operand) is Symbol and type(operand.pending) is sort and operand.recorder is self
-        )
+        """Whether this is a sum or a product, which is a plain tuple, that is held back."""
+        is_ours = type(operand) is Symbol and operand.recorder is self
+        return is_ours and type(operand.pending) is sort
 
     def _as_term(self, operand: Real) -> Any:
         return operand.pending if self._holds(operand, tuple) else self.node_of(operand)

@@ -189,13 +189,8 @@ class Snapshot:
         for module in filter(inspect.ismodule, found):
             if not self._is_library(module):
                 found = found + self._variables(_as_attributes(vars(module)), names)
-        return [
-            *found,
-            function.__defaults__,
-            function.__kwdefaults__,
-            function.__closure__,
-            vars(function),
-        ]
+        defaults = function.__defaults__, function.__kwdefaults__
+        return [*found, *defaults, function.__closure__, vars(function)]
 
     def _is_library(self, code: Any) -> bool:
         package = _package(code)

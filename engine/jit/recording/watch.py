@@ -60,8 +60,10 @@ def _watched(kind: Any) -> Any:
         def record(self, op: Op, operands: Sequence[Real]) -> Real:
             if self in _thread.hidden:
                 return _thread.reader(self).record(op, operands)
-            partner = operands[len(operands) // 2]  # in a neuron, this weight's input
-            return (partner if isinstance(partner, StandIn) else super()).record(op, operands)
+            partner: Any = operands[len(operands) // 2]  # in a neuron, this weight's input
+            if isinstance(partner, StandIn):
+                return partner.record(op, operands)
+            return super().record(op, operands)
 
         def __reduce__(self) -> Any:
             if _thread.reader:

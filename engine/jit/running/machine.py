@@ -1,7 +1,6 @@
 """Calling machine code: its memory, its arguments and its threads."""
 
 import ctypes
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from engine.jit.emitting.driver import JOB_SIZE, STOP, Job
-from engine.jit.passes.plan import MOST_SHARDS, Plan
-from engine.jit.passes.vectorise import LINE
+from engine.jit.ir.loops import LINE
+from engine.jit.passes.plan import Plan
 from engine.jit.recording.columns import Columns
 from engine.jit.running.threads import helpers
 
@@ -21,11 +20,15 @@ _THREAD_COST = 2_000_000  # cycles. Less work than this does not pay for startin
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p)
 
 
-class Steps(NamedTuple):
-    """What training needs besides the weights. The machine code changes `state`."""
+class Task(NamedTuple):
+    """What one call of the machine code works on. Training changes `weights` and `state`."""
 
-    rates: Floats
-    state: Floats
+    weights: Floats
+    order: Rows  # the rows of each step, or once for all steps
+    settings: Floats
+    out: Floats | None = None  # for each row's results, or each step's loss
+    rates: Floats | None = None  # a step of training is taken for each
+    state: Floats | None = None
 
 
 class Machine:
@@ -33,9 +36,8 @@ class Machine:
 
     def __init__(self, plan: Plan, calls: list[int], engine: Any) -> None:
         self.plan, self._engine = plan, engine  # the code lives as long as the engine
-        self._run, self._assist = (
-            _ENTRY(engine.get_function_address(x)) for x in ("run", "assist")
-        )
+        self._run = _ENTRY(engine.get_function_address("run"))
+        self._assist = _ENTRY(engine.get_function_address("assist"))
         self._calls, self._table = np.array(calls, np.int64), np.array(plan.program.table, np.int32)
         self._work_size = sum(plan.work_spaces().values())
         sources = plan.program.inputs
@@ -51,39 +53,23 @@ class Machine:
         weights[self.cells] = numbers
         return weights
 
-    def run(
-        self,
-        columns: Columns,
-        weights: Floats,
-        order: Rows,
-        settings: Sequence[float] | Floats,
-        threads: int | None,
-        out: Floats | None = None,
-        training: Steps | None = None,
-    ) -> tuple[int, Floats]:
-        """Take a step for each rate, or one without training. `order` has a row for each, or one.
-
-        Gives how many steps were finite, and the last one's gradient followed by its loss.
-        """
-        plan, rows, steps = self.plan, order.shape[1], len(training.rates) if training else 1
+    def run(self, task: Task, columns: Columns, threads: int | None) -> tuple[int, Floats]:
+        """Gives how many steps were finite, and the last one's gradient followed by its loss."""
+        plan, (weights, order, settings, out, rates, state) = self.plan, task
+        rows, steps = order.shape[1], 1 if rates is None else len(rates)
         if len(plan.variants) > 1 and rows > 1:
             order = np.take_along_axis(order, columns.variants[order].argsort(kind="stable"), 1)
         shards, count = plan.shards(rows), 1
         if shards > 1 and steps * plan.cost(rows) > _THREAD_COST:
-            count = min(threads or MOST_SHARDS, shards, 1 + helpers.allowed())
-        gradients, works = (
-            aligned(shards * plan.gradient_size),
-            [aligned(self._work_size) for _ in range(count)],
-        )
-        arrays = (
-            weights, gradients, columns.data, columns.starts, out, *(training or (None, None)),
-            np.asarray(settings, np.float64), columns.variants, np.ascontiguousarray(order),
-            self._calls, self._table,
-        )  # fmt: skip
+            count = min(threads or shards, shards, 1 + helpers.allowed())
+        works = [aligned(self._work_size) for _ in range(count)]
+        gradients = aligned(shards * plan.gradient_size)
+        arrays: list[Any] = [weights, gradients, columns.data, columns.starts, out, rates, state]
+        arrays += settings, columns.variants, np.ascontiguousarray(order), self._calls, self._table
+        addresses = (0 if array is None else array.ctypes.data for array in arrays)
         stride, width = rows * (len(order) > 1), 0 if out is None else out.shape[-1]
         job = np.zeros(JOB_SIZE, np.int64)
-        addresses = (0 if array is None else array.ctypes.data for array in arrays)
-        job[: len(Job._fields)] = *addresses, rows, stride, width, shards, steps, bool(training)
+        job[: len(Job._fields)] = *addresses, rows, stride, width, shards, steps, rates is not None
 
         def call(entry: Any, work: Floats, keep_alive: object = (self, arrays)) -> int:
             return int(entry(job.ctypes.data, work.ctypes.data))
