@@ -1,6 +1,6 @@
 """Makes the pictures of this folder: run `python -m docs.images.make` at the top of the clone.
 
-They come from the examples in docs/pictures.md. The screenshot needs playwright and Chromium.
+They come from the examples in the manual. The screenshot needs playwright and Chromium.
 """
 
 import contextlib
@@ -12,7 +12,6 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 IMAGES = Path(__file__).resolve().parent
-SAVED_AS_PNG = 'draw(L).save("expression.png")\ndraw(L, blank=True).save("worksheet.png")\n'
 
 
 def screenshot(page: Path, target: Path) -> None:
@@ -27,15 +26,22 @@ def screenshot(page: Path, target: Path) -> None:
         tab.screenshot(path=target)
 
 
+def run_examples(page: str, afterwards: str, count: int | None) -> None:
+    """Run a page's first examples as one file, so that the stepper has their source."""
+    manual = (IMAGES.parent / page).read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[:count]
+    script = Path(f"{page}.py").resolve()
+    script.write_text(text := "\n".join([*examples, afterwards]), encoding="utf-8")
+    exec(compile(text, script, "exec"), {})
+
+
 def main() -> None:
-    """Run the examples as one file, so that the stepper has their source, and keep the pictures."""
-    manual = (IMAGES.parent / "pictures.md").read_text(encoding="utf-8")
-    examples = "\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)) + SAVED_AS_PNG
+    """Run the examples in a folder of their own, and keep the pictures."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        script = Path(folder, "examples.py")
-        script.write_text(examples, encoding="utf-8")
-        exec(compile(examples, script, "exec"), {})
-        for name in ("expression", "mlp", "neuron", "worksheet"):
+        saves = 'draw(L).save("expression.png"); draw(L, blank=True).save("worksheet.png")'
+        run_examples("pictures.md", saves, count=None)
+        run_examples("your-own-engine.md", 'draw(y).save("own-engine.png")', count=1)
+        for name in ("expression", "mlp", "neuron", "worksheet", "own-engine"):
             shutil.copy(f"{name}.png", IMAGES)
         screenshot(Path(folder, "page.html"), IMAGES / "stepper.png")
 

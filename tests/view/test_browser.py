@@ -10,7 +10,7 @@ import nn
 from engine import Value, draw, explain, steps
 from engine.graph import number
 from tests.learners.corpus import Slip, build
-from tests.view.programs import mlp, recurrent, transformer, two_neurons, view
+from tests.view.programs import mlp, neuron, recurrent, transformer, two_neurons, view
 from tests.view.reading import AWKWARD_LABELS, used_twice
 
 pytestmark = pytest.mark.slow
@@ -213,6 +213,14 @@ def test_the_code_lights_each_expression_and_a_click_selects_its_node(page, visi
     expect(box(page, "z")).to_have_class(re.compile("selected"))
     press(page, "ArrowUp")
     assert lit() == "neuron(w1, x, b)"
+
+
+def test_in_a_cell_the_code_stands_beside_a_picture_that_leaves_room(page, visit):
+    page.set_viewport_size({"width": 930, "height": 640})
+    visit(explain(neuron, 0.5, 1.0, 0.1))
+    code, stage = page.locator("#code").bounding_box(), page.locator("#stage").bounding_box()
+    assert code["y"] == stage["y"] and code["x"] >= stage["x"] + stage["width"]
+    assert page.evaluate(WALK, 10)["faults"] == []
 
 
 def test_play_runs_to_the_end(page, visit, expect):

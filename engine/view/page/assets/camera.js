@@ -1,6 +1,7 @@
 // Keeps both ends of the current arrow in view at a size that can be read, and pans and zooms.
 
 const canvas = byId("canvas");
+const WIDE_SCREEN = 1100; // pixels; wider than a notebook's cell
 const MARGIN = 8; // around what must be seen
 const LARGEST_FIT = 1.6; // a small picture is enlarged no more than this
 const PIN_GAP = 44; // between a box and a far end that has been brought beside it
@@ -8,7 +9,7 @@ const PIN_GAP = 44; // between a box and a far end that has been brought beside 
 const camera = { x: 0, y: 0, scale: 1, chosenScale: null }; // the top left corner, in the picture
 
 // The smallest text is 12 pixels high at a scale of 1. A cell or a phone makes do with 10.
-const readableScale = () => (innerWidth >= 1100 ? 1 : 10 / 12 + 0.01);
+const readableScale = () => (innerWidth >= WIDE_SCREEN ? 1 : 10 / 12 + 0.01);
 const viewSize = () => [canvas.clientWidth / camera.scale, canvas.clientHeight / camera.scale];
 
 const fittingScale = () =>

@@ -47,7 +47,13 @@ function drawLine(listing, line, text, used, margin) {
   const sorted = [...cuts].sort((a, b) => a - b);
   const spans = sorted.slice(1).map((end, place) => {
     const piece = { listing, line, column: sorted[place] };
-    piece.span = element("span", "", letters.slice(piece.column, end).join(""));
+    const words = letters
+      .slice(piece.column, end)
+      .join("")
+      .split(/(?<=[([])/);
+    // A long line may wrap after an opening bracket.
+    const breakable = (word) => (/[([]$/.test(word) ? [word, element("wbr")] : [word]);
+    piece.span = element("span", "", ...words.flatMap(breakable));
     const covering = end > indent ? used.filter((source) => covers(source, piece)) : [];
     if (covering.length) {
       piece.span.className = "part";
@@ -86,6 +92,17 @@ function listLevel() {
   byId("code").hidden = !listings.length;
   document.querySelector("main").classList.toggle("with-code", listings.length > 0);
 }
+
+/** Put the code beside the picture if every picture can still be read there, and else below it. */
+function makeRoomForCode() {
+  const PANE_SHARE = 0.31; // of the width
+  const widest = data.shapes.reduce((most, { width }) => Math.max(most, width), 0) + 2 * MARGIN;
+  const fits = widest * readableScale() <= (1 - PANE_SHARE) * innerWidth;
+  document.querySelector("main").classList.toggle("roomy", fits || innerWidth >= WIDE_SCREEN);
+}
+
+makeRoomForCode();
+addEventListener("resize", makeRoomForCode);
 
 function showCode() {
   if (listed.level !== state.level) listLevel();

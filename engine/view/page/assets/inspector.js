@@ -80,11 +80,7 @@ function inspectMany(nodes) {
       link(() => select([node]), clause(names[node]), clause(`${values[node]}${gradient}`)),
     );
   };
-  return [
-    counted(nodes.length, "value"),
-    pageOf(nodes, 0, row),
-    ["Pick one to see what adds up to its gradient."],
-  ];
+  return [`Pick one of ${counted(nodes.length, "value")}`, pageOf(nodes, 0, row), []];
 }
 
 function showScore() {
