@@ -84,7 +84,7 @@ class Diagram:
         dot.attr(size=f"{CELL_WIDTH / SCREEN_SCALE / POINTS_PER_INCH:.2f},10000")
         dot.attr(fontname=FONT, fontsize=str(FONT_SIZE), fontcolor=FAINT, labeljust="l")
         dot.attr("node", fontname=FONT, fontsize=str(FONT_SIZE), fontcolor=INK, color=LINE)
-        dot.attr("node", margin="0.04,0.04", width="0", height="0")
+        dot.attr("node", margin="0.08,0.06", width="0", height="0")
         dot.attr("edge", color=LINE)
         if downwards:
             dot.attr(rankdir="TB", ranksep="0.3", nodesep="0.25")
@@ -190,7 +190,7 @@ class Diagram:
             return f"<b>{_tinted('wrong', WRONG)}</b><br/>{_tinted(f'should be {true}', WRONG)}"
         if len(nodes) > 1:
             return _tinted("* see below", FAINT)
-        if width_of(text := f"* chain rule: {true}") * FONT_SIZE <= room + BOX_MARGINS:
+        if width_of(text := f"* chain rule: {true}") * FONT_SIZE <= room + BOX_MARGINS / 2:
             return _tinted(text, FAINT)
         return f"{_tinted('* chain rule:', FAINT)}<br/>{_tinted(true, FAINT)}"
 

@@ -273,8 +273,8 @@ def test_the_quiz_works_in_a_sandbox_and_finds_a_question_inside_boxes(page, vis
 
 def test_a_flag_leads_to_the_neuron_whose_relu_is_closed(page, visit, expect):
     model = nn.MLP(2, [20, 1], rng=random.Random(0))
-    for neuron in model.layers[0].neurons:
-        neuron.b.data = -9.0
+    for unit in model.layers[0].neurons:
+        unit.b.data = -9.0
     visit(explain(model([1.0, 1.0])))
     page.get_by_role("button", name="Closed ReLU × 20").click()
     expect(page.locator("#breadcrumb")).to_have_text("model›layers[0]›neurons[19]")
