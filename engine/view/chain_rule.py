@@ -4,9 +4,10 @@ import html
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from math import isfinite
 from typing import Any
 
-from engine.graph import Graph, number
+from engine.graph import Graph, number, symptoms
 from engine.support import replay
 from engine.support.notation import ATOM
 from engine.view.scene.options import graph_of
@@ -124,8 +125,18 @@ def steps_of(graph: Graph) -> Steps:
     for node in graph.audit.wrong:
         if node in last_into:
             last_into[node]._remark = f"  wrong: .grad holds {number(node.held)}"
-    found.footnotes = tuple(map(graph.audit.explain, graph.audit.wrong[:3]))
+    found.footnotes = (*map(graph.audit.explain, graph.audit.wrong[:3]), *cautions(graph))
     return found
+
+
+def cautions(graph: Graph) -> list[str]:
+    """Why the chain rule's numbers for this graph cannot be relied on, if they cannot."""
+    kinds = ["unknown op"] if any(node.doubt for node in graph.nodes) else []
+    at_leaves = (graph.gradients.get(node, 0.0) for node in graph.leaves if node.is_leaf)
+    if not (isfinite(graph.root.data) and all(map(isfinite, at_leaves))):
+        kinds.append("not finite")
+    first_of_each = (next((x for x in symptoms(graph) if x.kind == kind), None) for kind in kinds)
+    return [symptom.text for symptom in first_of_each if symptom]
 
 
 def edges_of(graph: Graph) -> list[replay.Edge]:

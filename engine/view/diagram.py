@@ -185,6 +185,8 @@ class Diagram:
             return ""
         if statuses <= _UNFINISHED.keys():
             return _tinted(f"* {_UNFINISHED[max(statuses)]}", FAINT)
+        if "unknown" in statuses and "wrong" not in statuses:
+            return _tinted("* not checked", FAINT)
         true = self._true(nodes)
         if "wrong" in statuses:
             return f"<b>{_tinted('wrong', WRONG)}</b><br/>{_tinted(f'should be {true}', WRONG)}"

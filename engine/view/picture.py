@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.graph import Graph
+from engine.view.chain_rule import cautions
 from engine.view.diagram import IN_THE_DARK, Diagram, Gradients
 from engine.view.layout import SCREEN_DPI, SLIDE_DPI, render
 from engine.view.scene.options import WIDE, Scene, graph_of
@@ -94,6 +95,7 @@ def _has_gradients(graph: Graph) -> bool:
 
 
 def _footnotes(graph: Graph, panels: list[Stretch], gradients: Gradients) -> Iterator[str]:
+    yield from cautions(graph)
     if gradients == "held":
         yield from graph.audit.footnotes()
         if graph.audit.having("empty"):

@@ -52,6 +52,11 @@ def test_backprop_by_hand_is_drawn_as_it_goes():
     assert boxes(draw(y))["c"][-3:] == ["grad 5", "wrong", "should be 1"]
 
 
+def test_a_picture_says_why_backward_gives_no_gradients():
+    picture = draw(lambda x, w: (x * w).sqrt() + w, 0.0, 2.0)
+    assert "no finite slope" in words(picture) and "ArithmeticError" in words(picture)
+
+
 def test_a_worksheet_has_the_values_and_no_gradient():
     y = used_twice()
     y.backward()

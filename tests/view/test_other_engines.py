@@ -51,3 +51,13 @@ def test_a_sweep_that_sets_no_seed_is_pointed_out():
     assert boxes(draw(y))["y"][-3:] == ["grad 0", "wrong", "should be 1"]
     right = build("closures").Value(2.0).tanh()
     assert "grad" not in words(draw(right))
+
+
+def test_after_an_update_no_false_gradient_is_offered():
+    theirs = build("closures")
+    a, b, _, _, y = program(theirs.Value).values()
+    theirs.backward(y)
+    a.data, b.data = a.data - 0.1, b.data + 0.3
+    assert boxes(draw(y))["b"][-1] == "* not checked"
+    for text in (words(draw(y)), str(steps(y)), str(data(explain(y))["notes"])):
+        assert "has been updated" in text and "wrong" not in text
