@@ -51,6 +51,9 @@ OTHERS = {
         "transformer", (24, 3, 2), batch=1, steps=5000
     ),
     "other: transformer 64 wide, 8 heads": Workload("transformer", (64, 8, 1), batch=1, steps=2000),
+    "other: transformer 32 wide, batches of 16": Workload(
+        "transformer", (32, 4, 1), batch=16, steps=1500
+    ),
     "other: transformer, batches of 8": TRANSFORMER._replace(batch=8, steps=4000, target=""),
     "other: transformer, batches of 100": TRANSFORMER._replace(batch=100, steps=500, target=""),
     "other: letter model, batches of 1": LETTERS._replace(batch=1, steps=50_000),

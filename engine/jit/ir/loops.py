@@ -35,10 +35,6 @@ LINE = 8  # floats in a cache line. A long run of cells starts on one, so no vec
 Shape = tuple[int, ...]
 
 
-def whole_lines(cells: int) -> int:
-    return cells + -cells % LINE
-
-
 class Lookup(NamedTuple):
     """Adds `scale` times the number at `index` to an address. That number is below `limit`."""
 

@@ -10,17 +10,7 @@ from heapq import nlargest
 from math import ceil, prod
 from typing import NamedTuple
 
-from engine.jit.ir.loops import (
-    BEFORE,
-    EACH_ROW,
-    LINE,
-    PER_ROW,
-    Access,
-    Loop,
-    Program,
-    copy_loop,
-    whole_lines,
-)
+from engine.jit.ir.loops import BEFORE, EACH_ROW, LINE, PER_ROW, Access, Loop, Program, copy_loop
 from engine.jit.passes.tiles import Hardware, Tile, choose, power_of_2
 
 _LARGEST_BLOCK = 64  # rows
@@ -52,11 +42,15 @@ def choose_layout(program: Program, rows: int, hardware: Hardware) -> tuple[Layo
         costs = [choose(add_rows(loop, layout), hardware, False).cost for loop in sample] or [0]
         return sum(costs) + costs[-1] * (len(loops) - len(sample)) + _LOOP_OVERHEAD * len(loops)
 
+    def blocks(size: int) -> float:
+        """Of ragged rows, the number of each shape varies, so the last block is half full."""
+        return ceil(rows / size) if len(program.variants) == 1 else (rows + (size - 1) / 2) / size
+
     inside = [loop for loop in program.variants[0] if loop.phase == EACH_ROW]
     outside = [loop for loop in program.variants[0] if loop.phase != EACH_ROW]
     layouts = _layouts(program.sizes["row"], rows, hardware)
     costs = {layout: cost(inside, layout) + _ROW_OVERHEAD * layout.rows for layout in layouts}
-    best = min(costs, key=lambda layout: costs[layout] * ceil(rows / layout.rows))
+    best = min(costs, key=lambda layout: costs[layout] * blocks(layout.rows))
     return best, costs[best], cost(outside, best)
 
 
@@ -67,9 +61,9 @@ def _layouts(cells: int, rows: int, hardware: Hardware) -> Iterator[Layout]:
     for vectors in range(2, hardware.registers // 8 + 1):
         if (size := vectors * hardware.lanes) < min(rows, most) + hardware.lanes:
             yield Layout(size, size, 1)
-    blocks = ceil(rows / min(most, _LARGEST_BLOCK))
     # An odd number of cache lines apart, so that rows do not compete for one part of the cache.
-    yield Layout(ceil(rows / blocks), 1, (ceil(cells / LINE) | 1) * LINE)
+    for size in 1, ceil(rows / ceil(rows / min(most, _LARGEST_BLOCK))):
+        yield Layout(size, 1, (ceil(cells / LINE) | 1) * LINE)
 
 
 def add_rows(loop: Loop, layout: Layout) -> Loop:
@@ -126,7 +120,7 @@ def _transpose(loop: Loop, source: Access, axis: int, start: int) -> tuple[Loop,
     """A copy of `source` that is contiguous along `axis`, the loop that reads it, and its size."""
     axes = [other for other in range(len(loop.shape)) if other != axis and source.moves(other)]
     steps = [0] * len(loop.shape)
-    steps[axis], size = 1, whole_lines(loop.shape[axis])
+    steps[axis], size = 1, ceil(loop.shape[axis] / LINE) * LINE
     for other in reversed(axes):
         steps[other], size = size, size * loop.shape[other]
     copied = Access("scratch", start, tuple(steps))

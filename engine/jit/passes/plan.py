@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from math import ceil
 
-from engine.jit.ir.loops import Program, whole_lines
+from engine.jit.ir.loops import LINE, Program
 from engine.jit.passes.lanes import Layout, Tiled
 from engine.jit.passes.tiles import power_of_2
 
@@ -37,13 +37,13 @@ class Plan:
     @property
     def gradient_size(self) -> int:
         """A shard's gradient is followed by its loss."""
-        return whole_lines(self.weights + 1)
+        return ceil((self.weights + 1) / LINE) * LINE
 
     def work_spaces(self) -> dict[str, int]:
         """The sizes of the spaces that each thread has to itself."""
         step, row = self.program.sizes["step"], self.layout.size(self.program.sizes["row"])
         sizes = {"step": step, "d_step": step, "row": row, "d_row": row, "scratch": self.scratch}
-        return {space: whole_lines(size) for space, size in sizes.items()}
+        return {space: ceil(size / LINE) * LINE for space, size in sizes.items()}
 
     def blocks(self, rows: int) -> int:
         return ceil(rows / self.layout.rows)
