@@ -157,12 +157,17 @@ def _check_theirs(
     return verdict_on(engine, problem, failed)
 
 
-def _check_formula(problem: Problem, report: Report, rng: random.Random) -> GradientError | None:
+def _check_formula(
+    problem: FormulaProblem, report: Report, rng: random.Random
+) -> GradientError | None:
     """A formula has no rules to test, but its other rows can tell a wrong factor from a term."""
     report.claimant = problem.claimant
     if error := _nothing_to_measure(problem):
         return error
     failed = _add_rows(Comparison(problem), report, rng)
+    if failed and problem.find_rounding():  # a term may have been lost, as in (x + 1e14) - 1e14
+        report.rows.clear()
+        failed = _add_rows(Comparison(problem), report, rng)
     error = _unsteady(problem, REPEATS_BEFORE_BLAME if failed else 1)
     if error or failed is None:
         return error

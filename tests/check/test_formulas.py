@@ -103,3 +103,37 @@ def test_functions_that_change_their_arguments_spoil_nothing():
 def test_bad_input(gradient, options, kind, words):
     with pytest.raises(kind, match=words):
         gradcheck(loss, *POINT, gradient=gradient, **options)
+
+
+@pytest.mark.parametrize("big", [1e8, 1e12, 1e14, 1e16, 1e20])
+def test_a_term_that_is_lost_in_rounding_is_no_fault(big):
+    gradcheck(lambda x: (x + big) - big, 0.3, gradient=lambda x: 1.0)
+    gradcheck(lambda v: ((v + big) - big).sum(), np.array([0.3, 2.0]), gradient=np.ones_like)
+
+
+def test_a_wrong_formula_still_fails_beside_a_large_term():
+    assert failure(lambda x: (x + 1e12) - 1e12, 0.3, gradient=lambda x: 1.01).reason == "formula"
+
+
+def test_a_failed_check_leaves_floats_with_an_f_that_stores_its_argument():
+    stored = {}
+
+    def f(w):
+        stored["w"] = w
+        w *= 2
+        return w @ w
+
+    failure(f, np.array([1.0, 3.0]), gradient=lambda w: w)
+    assert stored["w"].tolist() == [2, 6] and stored["w"].dtype == float
+
+
+def test_a_large_formula_is_not_run_to_its_end_on_values():
+    rows, kinds = np.ones((100_000, 2)), set()
+
+    def f(w):
+        total = (rows @ w).sum()
+        kinds.add(type(total))
+        return total
+
+    failure(f, np.ones(2), gradient=lambda w: w)
+    assert kinds == {np.float64}

@@ -48,6 +48,7 @@ SLIPS = [
     ("lecture", "listed[::-1]", "done", None, "order", "wrong order"),
     ("lecture", "v._backward()", "v._backward", None, "order", "passes nothing back"),
     ("lecture", "self.grad = 1.0", "self.grad = self.data", None, "no seed", "leaves -0.91"),
+    ("lecture", "self.grad = 0.0", "self.grad = 1.0", None, "no seed", "Start it at 0"),
     ("lecture", "def __neg__", EQUAL, None, "order", "not by =="),
     ("lecture", "walk(child)", "wlk(child)", None, "rule", "wlk(child)"),
     ("numpy", "grad += slope", "grad = slope", None, "overwrites", "source.grad = slope"),

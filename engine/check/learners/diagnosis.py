@@ -51,7 +51,7 @@ class Diagnosis:
         self.basic = [trial for use, trial in self.trials.items() if not self.parts[use]]
         self.evidence: dict[Use, list[Evidence]] = {}  # for each use that has been judged
         self.sweep_faults: list[Fault] = []
-        if self.basic and self._sweep_starts():
+        if self.basic and self._starts_at_0() and self._sweep_starts():
             self._judge_all()
         else:
             self.evidence.clear()
@@ -67,6 +67,16 @@ class Diagnosis:
         """The name of an op that this use is built from, and that has a fault."""
         faulty = {other.method for other, evidence in self.evidence.items() if evidence}
         return next((part.name for part in self.parts.get(use, ()) if part.method in faulty), None)
+
+    def _starts_at_0(self) -> bool:
+        """False if new Values hold a gradient that the sweep keeps, which spoils every op."""
+        engine = self.engine
+        start = engine.gradient(engine.leaf(1.0))
+        if not start or self._count_right_alone() == len(self.basic):
+            return True
+        line = lines.first_line(vars(engine.kind).get("__init__"))
+        self._blame_sweep("no seed", sweep.starts_with(engine, start), line)
+        return False
 
     def _sweep_starts(self) -> bool:
         """Steps 1 and 2. False if the sweep is too broken for any op to be judged."""

@@ -86,6 +86,14 @@ def no_seed(engine: Engine, seed: float | None) -> str:
     )
 
 
+def starts_with(engine: Engine, start: float) -> str:
+    """The words for an engine whose Values all begin with the gradient `start`."""
+    return (
+        f"every new Value starts with a .{engine.gradient_name} of {start:g}, and its shares are "
+        "added to that.\nStart it at 0. Only the result gets a 1, which the sweep sets."
+    )
+
+
 def nothing_passed(use: Use) -> str:
     """The words for a sweep that has its seed, and under which no op does anything."""
     return (

@@ -6,7 +6,10 @@ The gradients come from our engine, from someone else's, or from a formula deriv
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from itertools import count
+from math import isclose
 from numbers import Real
 from typing import Any
 
@@ -15,9 +18,12 @@ from engine.arrays import data_of
 from engine.calculus import grad
 from engine.check.totals.rounding import all_gradients, noise_in, rounding_of, unverifiable
 from engine.graph.foreign import Layout, is_value, layout_of, nodes_behind, own_gradients
+from engine.support.groups import tracer
 from engine.value import Value
 
 __tracebackhide__ = True
+
+MOST_NODES = 100_000  # NumPy code of real size would take minutes and gigabytes on Values
 
 
 @dataclass(frozen=True)
@@ -150,7 +156,8 @@ class FormulaProblem(Problem):
         names: list[str],
     ) -> None:
         super().__init__(lambda: f(*map(data_of, arguments.values())), inputs, names)
-        self.formula, self.arguments = formula, arguments
+        self.f, self.formula, self.arguments = f, formula, arguments
+        self.twin: Claim | None = None  # that of the same f on Values, once it has been run
 
     def number(self, result: Any) -> float:
         """The number that f gave."""
@@ -174,7 +181,41 @@ class FormulaProblem(Problem):
             for value, number in _matched(name, argument, gradient):
                 totals[value] += number
         claimed = list(totals.values())
+        if self.twin:
+            return replace(self.twin, gradients=claimed)
         return Claim(claimed, rounding_of(zip(self.point, claimed)), [0.0] * len(claimed))
+
+    def find_rounding(self) -> bool:
+        """Run f on Values, whose graph shows its rounding. False if it cannot take them."""
+        try:
+            with _at_most(MOST_NODES):
+                twin = OwnProblem(self._call_on_values, self.inputs, self.names)
+            if isclose(twin.y, self.y):
+                self.twin = twin.claim()
+        except Exception:  # f was written for floats, and may well call math
+            self.twin = None
+        self.evaluate({})  # an f that stores its arguments must be left with floats
+        return self.twin is not None
+
+    def _call_on_values(self) -> Any:
+        same = {id(value): value for value in self.inputs}  # new lists, but the same Values
+        return self.f(*deepcopy(list(self.arguments.values()), same))
+
+
+@contextmanager
+def _at_most(nodes: int) -> Iterator[None]:
+    """Stop the code inside with an error once it has made this many Values."""
+    made = count()
+
+    def watch(_: Value) -> None:
+        if next(made) > nodes:
+            raise MemoryError
+
+    token = tracer.set(watch)
+    try:
+        yield
+    finally:
+        tracer.reset(token)
 
 
 def _matched(name: str, argument: Any, gradient: Any) -> Iterator[tuple[Value, float]]:
