@@ -92,6 +92,11 @@ class Run:
                 "fit(loss, optimizer) needs an optimiser, such as nn.Adam(model.parameters()), "
                 f"got {optimizer!r:.60}"
             )
+        if not hasattr(steps, "__index__"):
+            raise TypeError(
+                f"steps must be a whole number, got {steps!r:.60}. The columns of data go in one "
+                "tuple, as in fit(loss, optimizer, (X, y), steps=100)"
+            )
         in_range("steps", operator.index(steps))
         if batch_size is not None and (operator.index(batch_size) < 1 or not columns):
             raise ValueError(f"batch_size needs data and must be at least 1, got {batch_size}")

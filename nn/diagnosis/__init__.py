@@ -12,6 +12,7 @@ import sys
 from typing import Any
 
 from engine import Value, backprop
+from engine.graph import is_value
 from nn.diagnosis.findings import find_sicknesses
 from nn.diagnosis.layers import Network
 from nn.diagnosis.names import parameter_groups
@@ -26,6 +27,11 @@ def diagnose(model: Any, loss: Value) -> Diagnosis:
     `model` is a module, the lists, dicts or arrays that hold its weights, or a function that uses
     them. `loss` is a Value, before or after its `backward()`. No `.grad` is changed.
     """
+    if is_value(loss) and not isinstance(loss, Value):
+        raise TypeError(
+            "diagnose reads only graphs of engine.Value, and this loss is of another engine. "
+            "draw, explain and gradcheck do take your own engine"
+        )
     if not isinstance(loss, Value):
         raise TypeError(
             f"diagnose(model, loss) needs the loss as a Value, got {loss!r:.60}. Compute it for "

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from math import hypot, isfinite, log, sqrt
+from math import comb, hypot, isfinite, log, sqrt
 
-from engine import grad_of
+from engine import Value, grad_of
 from engine.graph import not_zeroed, read
 from engine.loop import not_reached
 from engine.support import errors
@@ -22,6 +22,9 @@ LARGE_WEIGHTS = 2.0  # times 1 / sqrt(inputs), the size that keeps a sum as larg
 STEEP = 100.0  # a gradient that changes by this factor from end to end vanishes or explodes...
 STEEP_STEP = 1.1  # ...if it does so by at least this factor at each step, on average
 FAR_ABOVE = 10.0  # times the loss of outputs of 0, for a loss that is no cross-entropy
+BY_CHANCE = 0.001  # what a healthy layer shows more often than this is no evidence
+MANY_ROWS = 30  # a unit that none of this many different rows opens is of little use in any case
+USUAL_SUM = 1.0  # the size of a healthy unit's weighted sum
 MOST_NAMED = 3  # layers in one sentence
 
 
@@ -122,6 +125,8 @@ def _dead(network: Network, layer: Layer) -> str | None:
     dead, units = layer.dead_units()
     if not units or dead < NEARLY_ALL * units:
         return None
+    if layer.hidden and _may_be_chance(layer, dead, units):
+        return None
     # A closed output is right if the loss would rise when it opened.
     if not layer.hidden and all(network.gradient_of(node) >= 0 for node in layer.closed()):
         return None
@@ -139,6 +144,22 @@ def _dead(network: Network, layer: Layer) -> str | None:
         f"{layer.name} is dead: {count} closed on {where}, and a closed {layer.activation} "
         f"passes no gradient back. {cure}"
     )
+
+
+def _may_be_chance(layer: Layer, dead: int, units: int) -> bool:
+    """Whether a healthy layer could well be this closed, as a small one is on a few rows."""
+    sums = defaultdict(set)
+    alive = {layer.activations[gate] for gate in set(layer.gates) - set(layer.closed())}
+    for gate in layer.closed():
+        total = next(x for x, node in zip(gate.inputs, gate.operands) if isinstance(node, Value))
+        # A row of zeros closes every relu that has no bias, and so shows nothing.
+        if total and layer.activations[gate] not in alive:
+            sums[layer.activations[gate]].add(abs(total))
+    rows = max(map(len, sums.values()), default=0)
+    # A unit that may be open on any share of all rows is closed on n of them once in n + 1 times.
+    # It is rarer still if even its nearest sum is unusually far from opening it.
+    surprises = [log(len(own) + 1) + max(0, min(own) - USUAL_SUM) for own in sums.values()]
+    return rows < MANY_ROWS and log(comb(units, dead)) - sum(surprises) > log(BY_CHANCE)
 
 
 def _saturated(network: Network, has_learned: bool) -> Iterator[str]:
@@ -246,7 +267,8 @@ def _overconfident(network: Network) -> Iterator[str]:
             )
     else:
         loss, zero = network.loss.data, guessing.loss_if_outputs_were_zero(network)
-        if zero > 0 and loss > FAR_ABOVE * (zero + 1):
+        luck = 1 + 3 / max(len(outputs), 1)  # one large output weighs more among a few
+        if zero > 0 and loss > FAR_ABOVE * (zero + 1) * luck:
             yield (
                 f"The loss is {loss:.3g}, far above the {zero:.3g} of guessing 0 for every output: "
                 f"the outputs are much too large. {cure}"

@@ -134,16 +134,30 @@ class Network:
         products = defaultdict(list)
         for node in self._weights:
             products[self._ends.get(node, node)].append(node)
+        deep = self._groups_fed_by_products()
         totals: dict[Value, Total] = {}
         depths: dict[Value, int] = {}
         for node in self.graph:
             below = max(map(depths.get, node.operands, repeat(0)), default=0)
             depths[node] = below + (node in products)
             if node in products:
-                unit = max(map(self._weights.__getitem__, products[node]), key=self._rank_of)
+                weights = map(self._weights.__getitem__, products[node])
+                unit = max(weights, key=lambda w: (self._group_of[w] in deep, self._rank_of(w)))
                 inputs = sum(len(_pairs(x.op, len(x.operands))) for x in products[node])
                 totals[node] = Total(node, unit, inputs, depths[node])
         return totals
+
+    def _groups_fed_by_products(self) -> set[str]:
+        """A total such as `W @ h + U @ x` belongs to W, through which the gradient goes back."""
+        groups: set[str] = set()
+        after_product: set[Value] = set()
+        for node in self.graph:
+            is_fed = not after_product.isdisjoint(node.operands)
+            if is_fed or node in self._weights:
+                after_product.add(node)
+            if is_fed and node in self._weights:
+                groups.add(self._group_of[self._weights[node]])
+        return groups
 
     def _sort_into_layers(self) -> list[Layer]:
         """A group is one layer, unless its units start at different depths, as in a flat list."""

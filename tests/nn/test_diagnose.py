@@ -12,6 +12,7 @@ import engine
 import nn
 from benchmarks import transformer
 from engine import Value, jit, relu, sigmoid, tanh
+from tests.learners.quirky import load
 from tests.nn.networks import STYLES, as_module, feedforward, matrix, recurrent
 
 SHAPES = [(2, 8, 1), (3, 10, 6, 4), (6, 8, 8, 8, 2)]
@@ -361,3 +362,45 @@ def test_slips_are_named():
 def test_importing_nn_does_not_load_it():
     program = "import sys, nn; print({'engine.graph', 'nn.diagnosis', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("sizes", [[1, 1], [2, 1], [4, 4, 1], [2, 16, 1]], ids=str)
+@pytest.mark.parametrize("rows", [1, 2, 4])
+def test_a_few_rows_that_close_a_small_layer_by_chance_are_no_evidence(sizes, rows):
+    for seed in range(30):
+        rng = random.Random(seed)
+        model = nn.MLP(2, sizes, rng=rng)
+        X = [[rng.choice([0, rng.gauss(0, 1)]) for _ in range(2)] for _ in range(rows)]
+        assert nn.diagnose(model, nn.mse(list(map(model, X)), [1] * rows)).findings == []
+
+
+@pytest.mark.parametrize(("units", "rows"), [(1, 30), (5, 4), (12, 1)])
+def test_enough_rows_or_units_show_a_layer_that_is_only_just_closed(units, rows):
+    model = nn.MLP(1, [units, 1], rng=random.Random(0))
+    for neuron in model.layers[0].neurons:
+        neuron.b.data = -2.0
+    loss = nn.mse([model([row / rows]) for row in range(rows)], [1] * rows)
+    assert said(nn.diagnose(model, loss), "model.layers[0] is dead")
+
+
+def test_the_loss_of_another_engine_is_refused_as_such():
+    weight = load("lecture").leaf(2.0)
+    with pytest.raises(TypeError, match="another engine"):
+        nn.diagnose([weight], weight * weight)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_layer_that_a_large_rate_has_killed_is_found_on_the_four_rows_of_xor(seed):
+    model = nn.MLP(2, [4, 1], rng=random.Random(seed))
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    nn.fit(lambda x, t: nn.mse(model(x), t), nn.Adam(model.parameters(), 1.0), (X, y), steps=40)
+    assert said(nn.diagnose(model, nn.mse(list(map(model, X)), y)), "model.layers[0] is dead")
+
+
+def test_a_loop_is_named_after_the_weights_that_carry_its_state():
+    rng = np.random.default_rng(0)
+    W, U = engine.values(rng.normal(size=(3, 3)) / 20), engine.values(rng.normal(size=(3, 5)) / 2)
+    state = np.zeros(3)
+    for x in rng.normal(size=(8, 5)):
+        state = tanh(W @ state + U @ x)
+    assert said(nn.diagnose([W, U], (state.sum() - 9) ** 2), "vanish", "loop through W")

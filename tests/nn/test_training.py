@@ -209,3 +209,9 @@ def test_the_batches_are_the_same_without_numpy(monkeypatch):
     with_numpy = rows_seen(5)
     monkeypatch.delitem(sys.modules, "numpy")
     assert rows_seen(5) == with_numpy
+
+
+def test_columns_that_are_given_one_by_one_get_the_cure():
+    w = Value(1.0)
+    with pytest.raises(TypeError, match="in one tuple"):
+        nn.fit(lambda x, y: w * x[0] - y, nn.SGD([w]), [[1.0], [2.0]], [1.0, 2.0])
