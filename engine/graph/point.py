@@ -30,6 +30,11 @@ def gather(
                 raise TypeError(f"wrt takes Values, such as model.parameters(), got {thing!r:.60}")
             if hasattr(thing, "__dict__") and hasattr(thing, "__mul__") and not _is_real(thing):
                 layout_of(thing)  # somebody's Value, with a piece missing: this says which
+            if isinstance(thing, (str, dict)) or thing is None or callable(thing):
+                raise TypeError(
+                    f"{name} is {thing!r:.60}, but a point holds only real numbers and Values, "
+                    "also in lists and arrays. Pass the rest yourself, as in lambda x: f(x, other)"
+                )
             thing = make_leaf(as_number(thing))
         if isinstance(thing, Value) and thing.op is not None:
             raise TypeError(f"an input is a leaf such as Value(0.5), not {thing!r:.70}")

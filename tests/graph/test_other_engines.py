@@ -442,3 +442,16 @@ def test_a_deep_graph_needs_no_recursion():
 )
 def test_other_names_for_our_ops(name, ours):
     assert op_named(name).name == ours
+
+
+def test_values_that_start_with_a_gradient_are_not_put_down_to_another_pass():
+    learner = quirky.load("lecture", ("self.grad = 0.0", "self.grad = 1.0"))
+    y = learner.leaf(2.0) * learner.leaf(3.0)
+    y.backward()
+    assert "starts with a gradient of 1, and should start with 0" in read(y).audit.footnotes()[0]
+
+
+@pytest.mark.parametrize("other", ["fast", {"w": 1.0}, None, math.exp])
+def test_an_argument_that_is_no_number_is_named_with_its_cure(other):
+    with pytest.raises(TypeError, match="mode is .* lambda x"):
+        run(lambda x, mode: x * 2, 1.0, other)

@@ -56,6 +56,11 @@ class Audit(Verdicts):
             sentence = ", as this engine keeps gradients only in its leaves. It would be {true}."
         if status == "unknown" and self.evidence.was_updated:
             sentence = ", which cannot be checked, as a leaf has changed since {root} was computed."
+        if status == "leftover" and (first := self.evidence.first_gradient):
+            sentence = (
+                ", but this pass gives {true}. Every new Value of this engine starts with a "
+                f"gradient of {number(first)}, and should start with 0."
+            )
         sentence = sentence.format(true=number(self.true(node)), root=self._names()[self._root])
         advice = f" {self._where_to_look(node)}" if status == "wrong" else ""
         return f"{self._grad(node)} holds {number(node.held)}{sentence}{advice}"

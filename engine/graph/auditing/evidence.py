@@ -7,7 +7,7 @@ from typing import Any
 
 from engine import backprop
 from engine.graph.auditing.numbers import close, is_on_kink
-from engine.graph.foreign import leaf_maker, own_gradients, sweep_of
+from engine.graph.foreign import layout_of, leaf_maker, own_gradients, sweep_of
 from engine.graph.model import Node
 from engine.value import Value
 
@@ -40,6 +40,15 @@ class Evidence:
                 return swept
         except Exception:  # it may be unfinished, and the gradients filled in by hand
             return None
+
+    @cached_property
+    def first_gradient(self) -> float:
+        """What a new Value of this engine holds. Anything but 0 is a slip, and no leftover."""
+        example = self._nodes[0].original
+        try:
+            return layout_of(example).held(leaf_maker(example)(1.0))
+        except Exception:  # its constructor may want more than a number
+            return 0.0
 
     @cached_property
     def was_updated(self) -> bool:
