@@ -455,3 +455,10 @@ def test_values_that_start_with_a_gradient_are_not_put_down_to_another_pass():
 def test_an_argument_that_is_no_number_is_named_with_its_cure(other):
     with pytest.raises(TypeError, match="mode is .* lambda x"):
         run(lambda x, mode: x * 2, 1.0, other)
+
+
+def test_a_point_of_plain_numbers_for_a_model_of_theirs_is_refused_with_its_cure():
+    weight = quirky.load("lecture").leaf(2.0)
+    for tool in run, engine.gradcheck:
+        with pytest.raises(Unreadable, match="two engines are mixed"):
+            tool(lambda x: weight * x, 3.0)

@@ -9,6 +9,7 @@ import io
 import linecache
 import pdb
 import pickle
+import runpy
 import sys
 import threading
 import weakref
@@ -354,3 +355,14 @@ def test_traced_values_can_be_pickled_and_copied():
         y = block([Value(1.0), Value(2.0)], Value(0.5))
     for twin in (pickle.loads(pickle.dumps(y)), copy.deepcopy(y)):
         assert twin.data == y.data and len(read(twin).names.calls) == 1
+
+
+def test_a_function_that_has_moved_in_its_file_is_not_shown_with_other_lines(tmp_path):
+    path = tmp_path / "edited.py"
+    path.write_text("def f(x):\n    return x * 2\n")
+    f = runpy.run_path(str(path))["f"]
+    graph = run(f, 1.0)
+    assert graph.source(graph.root).text == "x * 2"
+    path.write_text("import math\nscale = math.sqrt(2) + 1\n" + path.read_text())
+    graph = run(f, 1.0)
+    assert graph.source(graph.root).text == ""

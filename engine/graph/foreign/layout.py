@@ -11,6 +11,8 @@ from numbers import Real
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, NamedTuple
 
+from engine.value import Value
+
 
 def _spellings(*names: str) -> tuple[str, ...]:
     return (*names, *(f"_{name}" for name in names))
@@ -128,6 +130,12 @@ class Layout:
     @staticmethod
     def _real(value: Any, name: str, number: Any) -> float:
         if type(number) is not float and not isinstance(number := _unwrapped(number), Real):
+            if isinstance(number, Value):
+                raise Unreadable(
+                    f"two engines are mixed: the .{name} of your {type(value).__name__} is an "
+                    "engine.Value. Plain numbers in a point become those, unless it has a Value "
+                    f"of yours, so write one of them as {type(value).__name__}(2.0)"
+                )
             raise Unreadable(
                 f"the .{name} of a {type(value).__name__} must be one real number, as only scalar "
                 f"engines can be read, but it is {number!r:.60}"

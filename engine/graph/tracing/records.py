@@ -30,6 +30,8 @@ class Script:
         self.lines = linecache.getlines(code.co_filename, module_globals)
         self.is_function = bool(code.co_flags & CO_OPTIMIZED)
         self.is_comprehension = code.co_name in COMPREHENSIONS
+        if self.is_function and not self.is_comprehension and _has_moved(code, self.lines):
+            self.lines = []
         self.may_be_wrapper = bool(code.co_flags & CO_VARARGS and code.co_freevars)
         # A comprehension counts as part of its function, and `*args, **kwargs` name nothing.
         passes_all_on = self.may_be_wrapper and code.co_flags & CO_VARKEYWORDS
@@ -130,6 +132,12 @@ class Sources:
             text = tuple(line.rstrip("\r\n") for line in script.lines[first - 1 : last])
             self._listings[key] = Listing(script.code.co_filename, activation.name, first, text)
         return self._listings[key]
+
+
+def _has_moved(code: CodeType, lines: list[str]) -> bool:
+    """Whether a function no longer starts where it did, as its file was edited after the import."""
+    first = "".join(lines[code.co_firstlineno - 1 : code.co_firstlineno])
+    return code.co_name.strip("<>") not in first and not first.lstrip().startswith("@")
 
 
 def _reassignments(code: CodeType, arguments: tuple[str, ...]) -> list[tuple[int, str]]:
