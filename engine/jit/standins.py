@@ -94,7 +94,7 @@ class Unknown(StandIn):
 class Unreadable(Unknown):
     """Takes the place of what changes at each step, but is not known to the machine code."""
 
-    record = pick = __bool__ = __iter__ = __len__ = __getitem__ = refusal(
+    record = pick = __bool__ = __iter__ = __len__ = __getitem__ = __format__ = refusal(
         "a .grad cannot be read inside the function, nor the optimiser's .steps or .state"
     )
 

@@ -56,7 +56,8 @@ class Trainer:
         check.refuse_stale(computed, started)
         check.refuse_stale(computed, next_serial())  # by another thread, where we cannot see it
         check.refuse_unreached(recorded.inputs[place] for place in recorded.tape.reached_inputs())
-        self._loss_reads = Snapshot(self.function, [optimizer], parameters)
+        with between_steps(optimizer):
+            self._loss_reads = Snapshot(self.function, moving=parameters)
 
     def _trace_rule(self) -> None:
         """An optimiser that is more than arithmetic gets no `update`, and steps in Python."""
@@ -70,7 +71,9 @@ class Trainer:
     def _catch_up(self) -> Machine:
         """Notice what a callback, a schedule or a step in Python has changed."""
         optimizer = self.run.optimizer
-        if self._loss_reads.changed() or optimizer.params != self.parameters:
+        with between_steps(optimizer):
+            changed = self._loss_reads.changed()
+        if changed or optimizer.params != self.parameters:
             self._record_loss()
         if self.update:
             with between_steps(optimizer, lr=None):

@@ -108,9 +108,14 @@ class Program:
         ]
 
     def pick(self):
-        return lambda vectors, symbols: (
-            vectors + [take((vectors * SYMBOLS)[:SYMBOLS], symbol) for symbol in symbols[:2]]
-        )
+        """Lookups in what has been computed, and in tables whose items repeat."""
+        table = self.rng.choices([0.5, 0.5, 0.5, self.start[0], self.start[-1]], k=SYMBOLS)
+
+        def block(vectors, symbols):
+            picked = [take((vectors * SYMBOLS)[:SYMBOLS], symbol) for symbol in symbols[:2]]
+            return vectors + [[x * take(table, s) for x in v] for v, s in zip(picked, symbols)]
+
+        return block
 
     def columns(self, rows, lengths):
         lengths = self.rng.choices(lengths, k=rows)

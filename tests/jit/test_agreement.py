@@ -184,3 +184,13 @@ def test_rows_keep_their_kind_of_container():
 def test_one_jitted_function_may_call_another():
     inner = jit(lambda x: 2 * x)
     assert jit(lambda x: inner(x) + 1).map(inner.map([1])).tolist() == [5]
+
+
+def test_a_table_whose_items_are_all_one_number_or_one_value():
+    w = Value(0.5)
+    compiled, expected = agree(lambda i: take([w, w], i) * take([3.0, 3.0], i), [w], [0, 1] * 40)
+    assert compiled.map([0, 1] * 40).tolist() == expected
+
+
+def test_each_row_keeps_its_own_kind_of_container():
+    assert jit(lambda x: len(x * 2)).map([[1.0, 2.0], np.ones(2)]).tolist() == [4, 2]

@@ -1,6 +1,7 @@
 """nn.fit with a jitted loss leaves everything as it does with the plain one."""
 
 import _thread
+import argparse
 import random
 import threading
 
@@ -294,3 +295,51 @@ def test_a_rule_that_fails_later_leaves_the_steps_before(falls_back):
     with pytest.raises(ZeroDivisionError, match=r"params\[0\]"):
         nn.fit(jit(lambda: w * w + v), Normalised([w, v], 1))
     assert (w.data, v.data) == (0, -3)
+
+
+def on_one_weight(options_for, make_optimizer=lambda params: nn.SGD(params, 0.1)):
+    """`options_for(w, optimizer, log)` gives the loss, and the other arguments of fit."""
+    outcomes = []
+    for wrap in (lambda loss: loss), jit:
+        random.seed(0)
+        w, log = Value(0.3), []
+        optimizer = make_optimizer([w])
+        loss, options = options_for(w, optimizer, log)
+        outcomes.append([*nn.fit(wrap(loss), optimizer, steps=12, **options), w.data, *log])
+    assert outcomes[1] == close(outcomes[0])
+
+
+@pytest.mark.parametrize("of_the_optimiser", [False, True])
+def test_a_callback_may_change_a_number_in_any_object(of_the_optimiser):
+    def options_for(w, optimizer, log):
+        holder = optimizer if of_the_optimiser else argparse.Namespace(lr=1.0)
+        options = {"callback": lambda step, _: setattr(holder, "lr", 0.2 / step), "every": 5}
+        return lambda: (w - holder.lr) ** 2, options
+
+    on_one_weight(options_for)
+
+
+def test_looking_ahead_leaves_no_trace_in_a_schedule():
+    def logs(w, optimizer, log):
+        def schedule(step):
+            log.append(step)
+            log.append(w.data if step > 3 else random.random())
+            return 1 / len(log) / 4
+
+        return lambda: (w - 1) ** 2, {"schedule": schedule}
+
+    def generates(w, optimizer, log):
+        rates = (0.1 / (1 + w.data**2) for _ in range(12))
+        return lambda: (w - 1) ** 2, {"schedule": lambda step: next(rates)}
+
+    on_one_weight(logs)
+    on_one_weight(generates)
+
+
+class Langevin(nn.Optimizer):
+    def rule(self, lr, step):
+        return lambda w, gradient: (w - lr * gradient + random.gauss(0, 0.1),)
+
+
+def test_trying_a_noisy_rule_uses_up_no_random_numbers(falls_back):
+    on_one_weight(lambda w, *_: (lambda: (w - 1) ** 2, {}), lambda params: Langevin(params, 0.1))

@@ -203,6 +203,7 @@ def fills_in(x):
     [
         (lambda x: (x[0] > 0) + (x[1] > 0), r"1 \* \(a > b\)"),
         (lambda x: (x[0] * 2 > 0) + (x.sum() > 0), r"1 \* \(a > b\)"),
+        (lambda x: (x[0] > 0) * (x[1] > 0) + (x[0] > 0), r"1 \* \(a > b\)"),
         (fills_in, "Make the column floats"),
         (lambda x: engine.values(np.ones((4, 2)))[x[0]][0], "engine.take"),
         (lambda x: engine.values(np.ones((4, 2)))[x[0], 1], "engine.take"),

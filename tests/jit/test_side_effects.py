@@ -1,6 +1,7 @@
 """Recording leaves the user's objects as they were, and other threads undisturbed."""
 
 import copy
+import functools
 import pickle
 import threading
 
@@ -127,3 +128,24 @@ def test_training_in_another_thread_is_not_undone():
         return w * x
 
     assert (jit(function).map([2]).tolist(), w.data) == ([6], 3)
+
+
+def test_weights_that_are_made_on_first_use_stay():
+    class Lazy(nn.Module):
+        def __call__(self, x):
+            if not hasattr(self, "w"):
+                self.w = [Value(0.5) for _ in x]
+            self.out = engine.dot(self.w, x)
+            return self.out
+
+    model = Lazy()
+    jit(model).mean(X).backward()
+    assert (list(vars(model)), engine.grad_of(model.w)) == (["w"], [0.75, 0.5])
+
+
+def test_a_cache_keeps_no_stand_in():
+    w = Value(0.3)
+    doubled = functools.cache(lambda: w.data * 2)
+    with pytest.raises(TypeError, match="cannot remember"):
+        nn.fit(jit(lambda: (w - doubled()) ** 2), nn.SGD([w]))
+    assert doubled() == 0.6

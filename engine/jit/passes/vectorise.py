@@ -179,7 +179,8 @@ class _Builder:
         shape, (target, *arguments) = self._find_axes(everything)
         if index:
             lookups = (*arguments[0].lookups, Lookup(arguments.pop(), operands[0].step, index[1]))
-            arguments[0] = arguments[0]._replace(lookups=lookups)
+            if operands[0].step:  # or else all the items are one cell
+                arguments[0] = arguments[0]._replace(lookups=lookups)
         if length > 1:
             shape = (*shape, length)
             target, *arguments = map(_with_axis, [target, *arguments], [x.step for x in everything])

@@ -95,7 +95,7 @@ def _read(column: Any, place: int) -> _Column:
     if np.any(getattr(column, "mask", False)):
         raise ValueError(f"column {place} has masked numbers: fill them in, or drop their rows")
     array = _as_array(column)
-    if array is None:
+    if array is None or array.ndim > 1 and array is not column and len(set(map(type, column))) > 1:
         known: dict[object, int] = {}
         rows, shapes = zip(*map(_flatten, column))
         numbers = np.concatenate([row for row in rows if row.size] or [np.empty(0)])
@@ -125,9 +125,9 @@ def _as_array(thing: Any) -> NDArray[Any] | None:
 
 
 def _flatten(row: Any) -> tuple[NDArray[Any], object]:
-    """A row's numbers, and its shape."""
+    """A row's numbers, and its shape, of which the kind of container is a part."""
     if (array := _as_array(row)) is not None:
-        return array.ravel(), array.shape
+        return array.ravel(), (type(row) if array.ndim else None, array.shape)
     parts, shapes = zip(*map(_flatten, row))
     return np.concatenate(parts), shapes
 

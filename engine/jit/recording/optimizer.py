@@ -89,15 +89,16 @@ class Rates:
         if run.schedule is None or steps == 1 or self.one_at_a_time:
             return run.rates(1 if self.one_at_a_time else steps)
         with between_steps(optimizer):
-            weights = Snapshot(run.schedule).values.intersection(optimizer.params)
-            before = Snapshot([self._loss, optimizer], [optimizer.params], optimizer.params)
-            with suppress(JitError), watching(weights), refusals_stand():
-                rates = run.rates(steps)
-                if not before.changed():
-                    self.one_at_a_time = len(rates) < steps
-                    return rates
-            if before.changed():
-                before.restore()
+            own = Snapshot(run.schedule, moving=optimizer.params)
+            read_by_steps = Snapshot([self._loss, optimizer], moving=optimizer.params)
+            if not own.holds_a_generator():
+                with suppress(JitError), refusals_stand(), watching(optimizer.params):
+                    rates = run.rates(steps)
+                    if not read_by_steps.changed():
+                        self.one_at_a_time = len(rates) < steps
+                        return rates
+                own.restore()
+                read_by_steps.restore()
                 run.forget_rates()
         self.one_at_a_time = True
         return run.rates(1)

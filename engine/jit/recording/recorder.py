@@ -106,10 +106,12 @@ class Recorder:
     def record(self, op: Op | str, operands: Sequence[Real]) -> Real:
         self._count(len(operands))
         kind = kind_of(operands)
+        on_numpy_truths = kind is np.float64 and all(isinstance(x, TRUTHS) for x in operands)
         if op is ops.MUL:
+            kind = np.bool_ if on_numpy_truths else kind
             return Symbol(self, kind, None, (self.node_of(operands[0]), self.node_of(operands[1])))
         if op is ops.ADD or op is ops.SUB:
-            if kind is np.float64 and all(isinstance(x, TRUTHS) for x in operands):
+            if on_numpy_truths:
                 refuse("NumPy does not count comparisons with + or -. Write 1 * (a > b) for each")
             if op is ops.ADD:
                 return self._hold_sum(kind, *operands)

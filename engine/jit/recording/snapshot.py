@@ -1,16 +1,16 @@
 """A snapshot of all that a function can reach, to see what it changes and to put that back."""
 
+import gc
 import inspect
 import random
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, partial
-from itertools import repeat
+from functools import partial
 from numbers import Real
 from operator import attrgetter, is_
-from types import CellType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from types import CellType, FunctionType, GeneratorType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,24 +20,11 @@ from engine.support.standin import StandIn
 from engine.value import Value
 
 _MOST_OBJECTS = 20_000  # the search ends here, so that a large data set nearby does not slow it
-_LARGEST_ARRAY = 100_000  # likewise
+_LARGEST_ARRAY = 1_000_000  # likewise
 _PLAIN = {float, int, bool, str, bytes, type(None)}
 _ABSENT = object()  # the content of a variable that has no value
-
-
-class Place(NamedTuple):
-    """Something that code can change: a list, some variables, or an object's attributes."""
-
-    read: Callable[[], list[Any]]
-    write: Callable[[list[Any]], object]
-    saved: list[Any]
-    is_attributes: bool
-
-    def changed(self) -> bool:
-        now = self.read()
-        if len(now) != len(self.saved):
-            return True
-        return not (all(map(is_, now, self.saved)) or all(map(same, now, self.saved)))
+# Objects of these packages change by themselves, or hold the program's plumbing and not its data.
+_PLUMBING = ("logging", "threading", "queue", "asyncio", "concurrent", "tqdm", "ipykernel")
 
 
 def same(x: object, y: object) -> bool:
@@ -45,8 +32,22 @@ def same(x: object, y: object) -> bool:
     return x is y or issubclass(type(x), Real) and issubclass(type(y), Real) and x == y
 
 
+class Place(NamedTuple):
+    """Something that code can change, such as a list or one attribute, as a list of contents."""
+
+    read: Callable[[], list[Any]]
+    write: Callable[[list[Any]], object]
+    saved: list[Any]
+
+    def changed(self) -> bool:
+        now, saved = self.read(), self.saved
+        return len(now) != len(saved) or not (
+            all(map(is_, now, saved)) or all(map(same, now, saved))
+        )
+
+
 class Snapshot:
-    """Follows variables, attributes and containers from `root`, but stays out of libraries.
+    """Follows variables, attributes and containers from `root`, but not into libraries' code.
 
     The objects in `skipped` are not entered. The numbers in Values are saved only if `moving` is
     given, and it names those that are free to change.
@@ -56,15 +57,16 @@ class Snapshot:
         self, root: object, skipped: Iterable[object] = (), moving: Collection[Value] | None = None
     ) -> None:
         self.values: set[Value] = set()
-        self._has_stand_in = False
+        self.kinds: set[type] = set()  # of all the objects found
         self._places: list[Place] = []
-        self._arrays: list[tuple[Any, Any]] = []
+        self._attributes: list[tuple[dict[str, Any], dict[str, Any]]] = []  # and a copy of them
+        self._arrays: list[tuple[Any, Any]] = []  # likewise
         self._generators: list[Any] = [random, np.random]
         self._home = _package(root)
         reached, seen = [root], {id(root), *map(id, skipped)}
         for thing in reached:
             parts = self._enter(thing)
-            kinds = set(map(type, parts))
+            self.kinds |= (kinds := set(map(type, parts)))
             if kinds == {Value}:  # a neuron's weights, say
                 self.values.update(parts)
             elif not kinds <= _PLAIN and len(reached) < _MOST_OBJECTS:
@@ -75,67 +77,81 @@ class Snapshot:
             still = list(self.values.difference(moving))
             self._add(
                 lambda: list(map(attrgetter("data"), still)),
-                lambda saved: list(map(setattr, still, repeat("data"), saved)),
+                lambda saved: list(map(setattr, still, ["data"] * len(still), saved)),
             )
         self._states = list(map(_state_of, self._generators))
 
     def changed(self) -> bool:
         """Whether anything but a random generator has changed."""
-        arrays_differ = any(array.tobytes() != copy.tobytes() for array, copy in self._arrays)
-        return arrays_differ or any(place.changed() for place in self._places)
-
-    def has_stand_in(self) -> bool:
-        return self._has_stand_in or any(isinstance(x.data, StandIn) for x in self.values)
+        return bool(self._changed_arrays()) or any(map(Place.changed, self._places))
 
     def drew_random_numbers(self) -> bool:
-        return list(map(_state_of, self._generators)) != self._states
+        return _comparable(list(map(_state_of, self._generators))) != _comparable(self._states)
+
+    def holds_a_stand_in(self) -> bool:
+        kinds = self.kinds | {type(value.data) for value in self.values}
+        return any(issubclass(kind, StandIn) for kind in kinds)
+
+    def holds_a_generator(self) -> bool:
+        """Such as `(x for ...)`, whose progress cannot be put back."""
+        return GeneratorType in self.kinds
 
     def restore(self) -> None:
         for place in filter(Place.changed, self._places):
             place.write(place.saved)
-        for array, copy in self._arrays:
-            if array.tobytes() != copy.tobytes():
-                array[...] = copy
+        for array, copy in self._changed_arrays():
+            array[...] = copy
+        if self.drew_random_numbers():
+            list(map(_set_state, self._generators, self._states))
 
     @contextmanager
     def undoing(self) -> Iterator[None]:
-        """Put back what the code inside changes. If it succeeds, a log of plain things stays."""
+        """Put back what the code inside changes.
+
+        If it succeeds, two things stay: a log of plain things, and weights made on first use.
+        """
         try:
             yield
         except BaseException:
             self.restore()
             raise
+        for attributes, saved in self._attributes:
+            if new := {name: x for name, x in attributes.items() if x is not saved.get(name)}:
+                weights = {name: x for name, x in new.items() if _is_new_weights(x, self.values)}
+                _refill(attributes, _flattened(saved | weights))
         for place in filter(Place.changed, self._places):
-            if place.is_attributes or Snapshot(place.read(), place.saved).has_stand_in():
+            if Snapshot(place.read(), place.saved).holds_a_stand_in():
                 place.write(place.saved)
 
-    def _add(self, read: Any, write: Any, is_attributes: bool = False) -> list[Any]:
-        self._places.append(Place(read, write, read(), is_attributes))
+    def _changed_arrays(self) -> list[tuple[Any, Any]]:
+        return [(now, copy) for now, copy in self._arrays if now.tobytes() != copy.tobytes()]
+
+    def _add(self, read: Any, write: Any) -> list[Any]:
+        self._places.append(Place(read, write, read()))
         return self._places[-1].saved
 
     def _enter(self, thing: Any) -> list[Any]:
         """Save what can change in one object, and give the objects that it holds."""
         kind = type(thing)  # not isinstance, which a stand-in answers as the number would
-        if issubclass(kind, StandIn):
-            self._has_stand_in = True
-        elif issubclass(kind, Value):
+        if issubclass(kind, Value):
             self.values.add(thing)
         elif issubclass(kind, (random.Random, np.random.Generator, np.random.RandomState)):
-            self._generators.append(thing)
-        elif kind is ModuleType or kind is CellType:
-            return self._variables(thing, ["cell_contents"]) if kind is CellType else []
+            self._generators += [thing] * (kind is not random.SystemRandom)  # that has no state
+        elif kind is CellType:
+            return self._variables(thing, ["cell_contents"])
         elif kind is FunctionType and not self._is_library(thing):
             return self._named_by(thing)
-        elif kind is partial:
-            return [thing.func, thing.args, thing.keywords]
-        elif inspect.isroutine(thing) or kind is property:
-            names = "__self__", "__func__", "__wrapped__", "fget"
+        elif issubclass(kind, type) and not self._is_library(thing):
+            return [*self._variables(thing, list(vars(thing))), *thing.__bases__]
+        elif hasattr(kind, "cache_clear"):  # as from functools.cache
+            return self._add(partial(gc.get_referents, thing), lambda _: thing.cache_clear())
+        elif _package(kind) == "engine" and not issubclass(kind, StandIn):  # an Op, or a Jitted
+            return [getattr(thing, name, None) for name in ("function", "value", "partials")]
+        elif inspect.isroutine(thing) or kind in (property, partial):
+            names = "__self__", "__func__", "__wrapped__", "fget", "func", "args", "keywords"
             return [getattr(thing, name, None) for name in names]
-        elif issubclass(kind, type):
-            own = not self._is_library(thing)
-            return [*self._variables(thing, list(vars(thing))), *thing.__bases__] if own else []
-        else:
-            return self._items(thing) + self._attributes(thing)
+        elif not issubclass(kind, (type, ModuleType, StandIn)) and _package(kind) not in _PLUMBING:
+            return self._items(thing) + self._attributes_of(thing)
         return []
 
     def _items(self, thing: Any) -> list[Any]:
@@ -151,20 +167,17 @@ class Snapshot:
             self._arrays.append((thing, thing.copy()))
         return []
 
-    def _attributes(self, thing: Any) -> list[Any]:
-        kind: Any = type(thing)
-        if _package(kind) == "engine":  # an Op or a jitted function
-            return [getattr(thing, name, None) for name in ("function", "value", "partials")]
-        is_ours = _package(kind) == "nn" or hasattr(kind, "parameters") or kind is SimpleNamespace
-        if self._is_library(kind) and not is_ours:
-            return []
-        found = [kind, *(self._variables(thing, _slots(kind), True) if _slots(kind) else ())]
-        if hasattr(thing, "__dict__"):
-            held = vars(thing)
-            found += self._add(partial(_flattened, held), partial(_refill, held), True)
-        return found
+    def _attributes_of(self, thing: Any) -> list[Any]:
+        kind, attributes = type(thing), getattr(thing, "__dict__", None)
+        slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
+        found = [kind, *(self._variables(thing, slots) if slots else ())]
+        if type(attributes) is not dict:
+            return found
+        if not self._is_library(kind) or _package(kind) in ("nn", "types"):
+            self._attributes.append((attributes, dict(attributes)))
+        return found + self._items(attributes)
 
-    def _variables(self, owner: Any, names: list[str], is_attributes: bool = False) -> list[Any]:
+    def _variables(self, owner: Any, names: list[str]) -> list[Any]:
         """Save some attributes of a module, a class, a closure's cell or an object with slots."""
 
         def read(name: str) -> Any:
@@ -177,7 +190,7 @@ class Snapshot:
                 if read(name) is not content:
                     delattr(owner, name) if content is _ABSENT else setattr(owner, name, content)
 
-        return self._add(lambda: list(map(read, names)), write, is_attributes)
+        return self._add(lambda: list(map(read, names)), write)
 
     def _named_by(self, function: FunctionType) -> list[Any]:
         """A function's defaults and closure, the globals that it names, and `module.name`."""
@@ -185,10 +198,10 @@ class Snapshot:
         for code in codes:
             codes += filter(inspect.iscode, code.co_consts)
         names = list({name for code in codes for name in code.co_names})
-        found = self._variables(_as_attributes(function.__globals__), names)
+        found = self._variables(_AsAttributes(function.__globals__), names)
         for module in filter(inspect.ismodule, found):
             if not self._is_library(module):
-                found = found + self._variables(_as_attributes(vars(module)), names)
+                found = found + self._variables(_AsAttributes(vars(module)), names)
         defaults = function.__defaults__, function.__kwdefaults__
         return [*found, *defaults, function.__closure__, vars(function)]
 
@@ -205,13 +218,13 @@ def _package(code: Any) -> str:
     return str(name).partition(".")[0]
 
 
-@cache
-def _slots(kind: type) -> list[str]:
-    members = (member for base in kind.__mro__[:-1] for member in vars(base).values())
-    return [member.__name__ for member in members if type(member) is MemberDescriptorType]
+def _is_new_weights(thing: object, known: set[Value]) -> bool:
+    found = Snapshot([thing])
+    new = found.values - known
+    return bool(new) and all(value.is_leaf for value in new) and not found.holds_a_stand_in()
 
 
-class _as_attributes:
+class _AsAttributes:
     """Shows the entries of a dict as attributes."""
 
     def __init__(self, entries: dict[str, Any]) -> None:
@@ -223,11 +236,11 @@ def _flattened(entries: dict[Any, Any]) -> list[Any]:
 
 
 def _refill(container: Any, saved: list[Any]) -> None:
-    if isinstance(container, dict):
+    if isinstance(container, dict):  # never emptied, as another thread may be reading it
         entries = dict(zip(saved, saved[len(saved) // 2 :]))
         for key in container.keys() - entries.keys():
             del container[key]
-        for key, content in entries.items():  # never emptied, as another thread may be reading
+        for key, content in entries.items():
             container[key] = content
     elif isinstance(container, np.ndarray):
         container.flat[:] = np.fromiter(saved, object, len(saved))
@@ -238,13 +251,19 @@ def _refill(container: Any, saved: list[Any]) -> None:
 
 def _state_of(generator: Any) -> object:
     if isinstance(generator, np.random.Generator):
-        return _comparable(generator.bit_generator.state)
-    if hasattr(generator, "get_state"):
-        return _comparable(generator.get_state(legacy=False))
-    return None if isinstance(generator, random.SystemRandom) else generator.getstate()
+        return generator.bit_generator.state
+    is_numpy = hasattr(generator, "get_state")
+    return generator.get_state(legacy=False) if is_numpy else generator.getstate()
+
+
+def _set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    else:
+        (generator.set_state if hasattr(generator, "get_state") else generator.setstate)(state)
 
 
 def _comparable(state: Any) -> object:
-    if isinstance(state, dict):
-        return list(map(_comparable, state.values()))
+    if isinstance(state, (dict, list)):
+        return list(map(_comparable, state.values() if isinstance(state, dict) else state))
     return state.tobytes() if isinstance(state, np.ndarray) else state

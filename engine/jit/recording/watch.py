@@ -51,7 +51,7 @@ def _watched(kind: Any) -> Any:
     class Watched(kind):  # type: ignore[misc]
         __slots__ = ()
         data = _guarded("data", lambda value: _thread.reader(value))
-        grad = _guarded("grad", lambda value: UNREADABLE)
+        grad = _guarded("grad", UNREADABLE.record)
 
         # These two only save time: the core would find the stand-ins by itself.
         if kind is Value:
@@ -76,11 +76,11 @@ def _watched(kind: Any) -> Any:
 
 @contextmanager
 def watching(
-    hidden: Iterable[Value], reader: Reader = lambda _: UNREADABLE, others: Iterable[Value] = ()
+    hidden: Iterable[Value], reader: Reader = UNREADABLE.record, others: Iterable[Value] = ()
 ) -> Iterator[None]:
     """Inside, this thread gets `reader(value)` for the `.data` of each `hidden` Value.
 
-    It can read the `others` as usual, but can change none of them.
+    By default that is refused. It can read the `others` as usual, but change none of them.
     """
     hidden = set(hidden)
     values, outer = list(hidden.union(others)), (_thread.reader, _thread.hidden)
