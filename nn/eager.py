@@ -55,6 +55,8 @@ class EagerTrainer:
             except (*UNDEFINED, IndexError, TypeError) as error:
                 if self.rows[row]:
                     error.add_note(f"while computing the loss of row {row}")
+                    if isinstance(error, TypeError):
+                        error.add_note("check that data holds columns, as (X, y), and not rows")
                 raise
         if losses[0] is None or isinstance(losses[0], (list, tuple)):
             cure = "Is a `return` missing?" if losses[0] is None else "Take their engine.mean"

@@ -160,6 +160,11 @@ def _nodes(result: Any) -> list[Node]:
         raise Unreadable(
             f"expected one Value, got a whole {type(result).__name__}: pick one item, or sum them"
         )
+    if isinstance(result, Real) and getattr(result, "__dict__", None):
+        raise Unreadable(
+            f"{type(result).__name__} is a subclass of a number, so its Values cannot be told from "
+            "literals. Make it a plain class that keeps its number in .data"
+        )
     hint = ". Pass the Value itself, and not its .data" * isinstance(result, Real)
     raise Unreadable(f"expected a Value, got {result!r:.60}{hint}")
 

@@ -145,3 +145,9 @@ def test_the_refusal_does_not_wait_for_all_of_a_large_data_set():
 def test_slips_are_named(slip, message):
     with pytest.raises((TypeError, ValueError), match=message):
         slip(Value(1.0))
+
+
+def test_rows_in_place_of_columns_are_named():
+    model = network()
+    with pytest.raises(TypeError, match="holds columns"):
+        nn.fit(lambda x, y: (model(x) - y) ** 2, nn.SGD(model.parameters()), list(zip(X, Y)))

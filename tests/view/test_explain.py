@@ -221,3 +221,19 @@ def test_the_page_is_saved_as_html(tmp_path):
     assert (tmp_path / "page.html").read_text(encoding="utf-8") == stepper.html
     with pytest.raises(ValueError, match=r"saved as \.html"):
         stepper.save(tmp_path / "page.png")
+
+
+@pytest.mark.parametrize("table", [[1, 2], ["letter", "gradient"]])
+def test_a_flat_table_is_refused(table):
+    with pytest.raises(TypeError, match="list of rows"):
+        explain(Value(1.0) * 2, table=table)
+
+
+def test_a_value_that_subclasses_float_is_told_what_to_change():
+    class Number(float):
+        pass
+
+    y = Number(2.0)
+    y.data, y.grad = 2.0, 0.0
+    with pytest.raises(TypeError, match="subclass of a number"):
+        explain(y)

@@ -125,6 +125,9 @@ def explain(
     asks for each gradient before it shows it. A lesson can have its own `title`, and close with
     the text `ending` and a `table`, whose first row holds the headings.
     """
+    table = list(table)
+    if any(isinstance(row, str) or not isinstance(row, Iterable) for row in table):
+        raise TypeError(f"table= takes a list of rows, each a list of cells, got {table!r:.60}")
     lesson = Lesson(bool(quiz), str(title), str(ending), [list(map(str, row)) for row in table])
     graph = graph_of(y, point)
     _refuse_large(len(graph.nodes), sum(len(node.operands) for node in graph.nodes))
