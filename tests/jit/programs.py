@@ -36,10 +36,9 @@ class Program:
         vectors.append([w * x[place % 3] for place, w in enumerate(self.start)])
         for block in self.blocks:
             vectors = block(vectors, symbols)
-        last = vectors[-1] + [1.0] * SYMBOLS
-        return engine.mean(map(engine.logsumexp, vectors)) + sum(
-            nn.cross_entropy(last, symbol) for symbol in symbols
-        )
+        last = vectors[-1] + [self.start[0]] + [1.0] * SYMBOLS
+        losses = [nn.cross_entropy(last, symbol) for symbol in (*symbols, 0)]
+        return engine.mean(map(engine.logsumexp, vectors)) + sum(losses)
 
     def layer(self):
         layer = nn.Layer(self.width, self.width, engine.tanh, rng=self.rng)
