@@ -152,6 +152,8 @@ def test_a_walk_to_a_weight_of_an_mlp(page, visit, expect):
     expect(page.locator("#inspected")).to_have_text("Gradient of model.layers[1].neurons[2].w[3]")
     check_contributions(page, expect, program, weight)
     expect(page.locator("#breadcrumb")).to_contain_text("model #1")
+    press(page, "ArrowUp")
+    expect(page.locator("#sentence")).to_contain_text("to in, its own parameters")
     page.locator("#breadcrumb button").first.click()
     expect(page.locator("#sentence")).to_contain_text("model #1 passes its gradient back")
 
@@ -211,6 +213,8 @@ def test_the_code_lights_each_expression_and_a_click_selects_its_node(page, visi
     assert lit() == "z.tanh()"
     page.locator("#code .part", has_text="+ b").click()
     expect(box(page, "z")).to_have_class(re.compile("selected"))
+    box(page, "w").click()
+    expect(page.locator("#inspected")).to_have_text("Gradient of w (w1)")
     press(page, "ArrowUp")
     assert lit() == "neuron(w1, x, b)"
 

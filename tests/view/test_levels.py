@@ -49,6 +49,18 @@ def test_calls_side_by_side_keep_their_order(options):
     assert len(heights) == 4 and heights == sorted(heights)
 
 
+def test_a_module_that_is_called_once_keeps_its_weights_and_its_bias_inside():
+    assert set(boxes(view(draw, mlp(), open="layers[0]"))) == {
+        "out",
+        *(f"neurons[{place}]" for place in range(4)),
+    }
+
+
+def test_a_traced_function_and_its_own_group_are_one_level():
+    picture = draw(lambda x: nn.softmax(x)[0] * 2, [1.0, 2.0], open="softmax")
+    assert parts(picture, "op") and "softmax" not in boxes(picture)
+
+
 def test_a_neuron_shows_each_weight_beside_its_input_in_order():
     model = nn.MLP(3, [4, 1])
     x = [Value(1.0), Value(2.0), Value(3.0)]

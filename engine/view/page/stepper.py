@@ -24,7 +24,7 @@ from engine.view.scene.options import WIDE, Scene, graph_of
 MOST_NODES, MOST_EDGES = 300_000, 1_000_000  # a browser takes too long over a larger page
 MOST_STATIC_STEPS = 40  # the fallback for a viewer that runs no scripts lists no more
 # In a notebook: the height of all but the picture, and the least and most for the picture.
-PANELS_HEIGHT, SOURCE_HEIGHT, LOWEST_PICTURE, TALLEST_PICTURE = 350, 90, 190, 440
+PANELS_HEIGHT, SOURCE_HEIGHT, LOWEST_PICTURE, TALLEST_PICTURE = 350, 144, 190, 440
 QUICK_PACKING = 4  # of gzip's 9 levels; the higher ones take much longer for little gain
 # In this order, each script uses only those before it while it loads.
 SCRIPTS = ("timeline", "walk", "picture", "camera", "narration", "inspector", "code", "controls")

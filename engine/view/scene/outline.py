@@ -18,6 +18,7 @@ class Level:
 
     def __init__(self, graph: Graph, call: Call, parts: list[Part], path: tuple[str, ...]) -> None:
         self.graph, self.call, self.parts = graph, call, parts
+        self._scope = _function_of(call)  # whose variables give the names
         self.path = path  # the titles of the levels from the top down to this one
         self.starts = [part.start if isinstance(part, Call) else part.index for part in parts]
 
@@ -33,7 +34,7 @@ class Level:
         """The same name, or a plain number, ready to be part of an expression."""
         phrase = self._phrases.get(operand)
         if phrase is None:
-            phrase = self._phrases[operand] = self.graph.names.phrase(operand, self.call)
+            phrase = self._phrases[operand] = self.graph.names.phrase(operand, self._scope)
         return phrase
 
     def title(self, part: Part) -> str:
@@ -42,7 +43,7 @@ class Level:
 
     def inside(self, call: Call) -> "Level":
         """The level that one of the boxes opens into."""
-        return Level(self.graph, call, call.parts, (*self.path, self.title(call)))
+        return Level(self.graph, call, _function_of(call).parts, (*self.path, self.title(call)))
 
     def levels(self) -> Iterator["Level"]:
         """This level and all those within it, in the order in which they were entered."""
@@ -75,7 +76,7 @@ class Level:
         names, better = self.graph.names, dict[Node | float, Phrase]()
 
         def is_nameless(node: Node) -> bool:
-            return names.is_anonymous(node) and names.of(node, self.call) == names[node]
+            return names.is_anonymous(node) and names.of(node, self._scope) == names[node]
 
         for call, title in self._titles.items():  # a call's one result goes by the call
             if len(call.outputs) == 1 and is_nameless(call.outputs[0]):
@@ -101,6 +102,15 @@ class Level:
                 seen[title] += 1
                 titles[call] = f"{title} #{seen[title]}"
         return titles
+
+
+def _function_of(call: Call) -> Call:
+    """The call itself, unless it is a group around one traced function of the same name."""
+    if call.kind == "group" and len(call.parts) == 1:
+        only = call.parts[0]
+        if isinstance(only, Call) and (only.kind, only.name) == ("function", call.name):
+            return only
+    return call
 
 
 def top_level(graph: Graph, depth: int | None) -> Level:

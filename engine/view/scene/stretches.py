@@ -222,7 +222,7 @@ class Stretches:
         for node in nodes:
             if node.is_leaf:
                 name = names[node]
-                found[name.rpartition("[")[0] or name].append(node)
+                found[name.rpartition("[")[0] if name.endswith("]") else name].append(node)
             elif node.op:
                 found[""].append(node)
         return found

@@ -49,6 +49,13 @@ function contribution(node, time) {
   );
 }
 
+/** A node's name in the whole graph, after the one that its box has here, if that is another. */
+function bothNames(node) {
+  const isItsBox = ({ kind, nodes }) => kind !== "call" && nodes.length === 1 && nodes[0] === node;
+  const here = drawn.boxes.find(isItsBox)?.title.replace(/^…/, "");
+  return here && !names[node].endsWith(here) ? `${here} (${names[node]})` : names[node];
+}
+
 function inspectNode(node) {
   const times = arrivals[node];
   const done = countLeading(times, (time) => time <= revealed());
@@ -65,7 +72,7 @@ function inspectNode(node) {
   if (node >= FIRST_COMPUTED && !drawn.boxes.some((box) => box.part === node))
     total.unshift(link(() => goToNode(node), "Where it is made"));
   return [
-    `Gradient of ${names[node]}`,
+    `Gradient of ${bothNames(node)}`,
     pageOf(times, Math.max(done - 1, 0), (time) => contribution(node, time)),
     total,
   ];

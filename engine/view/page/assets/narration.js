@@ -39,12 +39,15 @@ function wordsOfCall(call) {
       [`It runs ${counted(call.stop - call.start, "op")}. ${advice}`],
     ];
   }
-  let count = 0;
-  for (let time = startOfStop(); time <= state.time; time++)
-    count += data.steps.operand[time - SEED - 1] !== null;
+  const operands = data.steps.operand.slice(startOfStop() - SEED - 1, state.time - SEED);
+  const count = operands.filter((operand) => operand !== null).length;
   if (!count)
     return [[clause(title, " passes nothing back")], ["Click its box or press Into to see why."]];
-  const receivers = [...new Set(drawn.receivers.map((box) => box.title))].join(", ");
+  const titles = new Set(drawn.receivers.map((box) => box.title));
+  const outside = new Set(drawn.receivers.flatMap((box) => box.nodes));
+  const isOwn = (node) => node !== null && node < FIRST_COMPUTED && !outside.has(node);
+  if (operands.some(isOwn)) titles.add("its own parameters");
+  const receivers = [...titles].join(", ");
   const to = receivers ? [clause(" to ", tinted("local", receivers))] : [];
   return [
     [clause(title, ` passes its gradient back in ${counted(count, "step")}`), ...to],
