@@ -121,6 +121,17 @@ def test_a_sweep_that_never_sets_the_seed():
     assert read(build("closures").Value(3.0) * 2).audit.footnotes() == []
 
 
+def test_a_pass_by_hand_is_not_wrong_while_the_sweep_is_a_stub():
+    Value = build("closures").Value
+    Value.backward = lambda self: None
+    x = Value(0.5)
+    h = x.tanh()
+    y = h * h
+    assert read(y).audit.wrong == []
+    y.grad, h.grad = 1.0, 2 * h.data
+    assert read(y).audit.wrong == []
+
+
 def test_a_sweep_that_is_seeded_by_hand():
     slips = Slip(None, "no seed"), Slip("tanh", "no upstream")
     x = build("closures", *slips).Value(0.5)

@@ -7,7 +7,7 @@ from typing import Any
 
 from engine import backprop
 from engine.graph.auditing.numbers import close, is_on_kink
-from engine.graph.foreign import layout_of, leaf_maker, own_gradients, sweep_of
+from engine.graph.foreign import layout_of, leaf_maker, own_gradients
 from engine.graph.model import Node
 from engine.value import Value
 
@@ -36,7 +36,8 @@ class Evidence:
                     return [0.0] * len(values) if _leaves_nothing(values[0]) else None
                 swept = own_gradients(values)
                 if swept and not any(swept) and self._nodes[-1].held == 1:
-                    return own_gradients(values, seed=1.0)  # the user sets that by hand
+                    seeded = own_gradients(values, seed=1.0)  # the user sets that by hand
+                    return seeded if seeded and any(seeded[:-1]) else None  # or it is still a stub
                 return swept
         except Exception:  # it may be unfinished, and the gradients filled in by hand
             return None
@@ -89,11 +90,11 @@ class Evidence:
     def new_leaves(self) -> set[Node]:
         """The leaves that cannot have been part of an earlier graph, as none was made since.
 
-        Another engine does not tell us that. But if it has no sweep, there was no earlier pass.
+        Another engine does not tell us that. But with no sweep that works, it had no earlier pass.
         """
         leaves = [node for node in self._nodes if not node.operands]
         if not self.native:
-            return set() if sweep_of(self._nodes[-1].original) else set(leaves)
+            return set(leaves) if self.own_sweep is None else set()
         serial = self._nodes[min(len(leaves), len(self._nodes) - 1)].original.serial
         new = set()
         for leaf in reversed(leaves):
@@ -107,4 +108,6 @@ class Evidence:
 def _leaves_nothing(example: Any) -> bool:
     """Whether the engine's sweep leaves every gradient at 0, as it does if it has no seed."""
     leaf = leaf_maker(example)(1.0)
-    return own_gradients([leaf, leaf + leaf]) == [0.0, 0.0]
+    values = [leaf, leaf + leaf]
+    is_stub = own_gradients(values, seed=1.0) == [0.0, 1.0]  # it is not written yet, so not wrong
+    return own_gradients(values) == [0.0, 0.0] and not is_stub
