@@ -7,7 +7,7 @@ SLIPS = ("wrong rule", "no upstream", "overwrites", "no seed", "wrong order")
 
 
 def broken_engine(number: int) -> type:
-    """A Value class with `*` and `tanh`, and with the slip of this number."""
+    """A Value class with `+`, `*` and `tanh`, and with the slip of this number."""
     if number not in range(1, len(SLIPS) + 1):
         raise ValueError(f"the broken engines have the numbers 1 to {len(SLIPS)}, not {number!r}")
     slip = SLIPS[number - 1]
@@ -16,6 +16,17 @@ def broken_engine(number: int) -> type:
         def __init__(self, data: float, operands: tuple[Any, ...] = (), op: str = "") -> None:
             self.data, self.grad, self.operands, self.op = data, 0.0, operands, op
             self.pass_back = lambda: None
+
+        def __add__(self, other: Any) -> Any:
+            other = other if isinstance(other, Broken) else Broken(other)
+            out = Broken(self.data + other.data, (self, other), "+")
+
+            def pass_back() -> None:
+                self.grad += out.grad
+                other.grad += out.grad
+
+            out.pass_back = pass_back
+            return out
 
         def __mul__(self, other: Any) -> Any:
             other = other if isinstance(other, Broken) else Broken(other)

@@ -3,7 +3,9 @@
 import math
 import operator
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
+from unittest.mock import patch
 
 import engine
 from engine import GradientError, draw, gradcheck
@@ -64,8 +66,14 @@ def _apply(Value: Any, op: Callable[..., Any], point: list[float]) -> tuple[list
 def _pass_back(leaves: list[Any], *nodes: Any) -> list[float]:
     """Do the sweep's job on these nodes, the result first, and give the leaves' gradients."""
     nodes[0].grad = 1.0
-    for node in nodes:
-        node.pass_back()
+    try:
+        for node in nodes:
+            node.pass_back()
+    except TypeError as error:
+        if "'Value'" not in str(error):
+            raise
+        hint = "A gradient is a plain number, so compute it from .data and .grad, not from nodes."
+        raise NotYet(f"{hint} pass_back raised {describe(error)}") from None
     for name, leaf in zip("ab", leaves):
         if isinstance(leaf.grad, type(leaf)):
             raise NotYet(f"{name}.grad has become a Value. Compute it from .data and .grad.")
@@ -78,7 +86,23 @@ def _first_off(found: list[float], right: list[float]) -> str | None:
 
 def _picture(out: Any, y: Any, a: Any, b: Any = None) -> object:
     """The nodes take their names from the variables of this function."""
-    return draw(out if y is None else y)
+    with _as_if_swept(type(out), [node for node in (out, y, a, b) if node is not None]):
+        return draw(out if y is None else y)
+
+
+def _as_if_swept(Value: Any, finished: list[Any]) -> AbstractContextManager[Any]:
+    """Give the class, for a moment, a sweep that leaves these nodes with the gradients they hold.
+
+    draw() runs a class's sweep to tell a slip from a pass that is not finished. Our gradients were
+    passed back by hand, and the learner's own sweep may be missing or may give other ones.
+    """
+    held = [(node, node.grad) for node in finished]
+
+    def sweep(result: Any) -> None:
+        for node, gradient in held:
+            node.grad = gradient
+
+    return patch.object(Value, "backward", sweep)
 
 
 def _try_multiply(Value: Any) -> None:
@@ -125,11 +149,14 @@ def by_hand(Value: Any, backprop: Any) -> tuple[str, object]:
     if not isinstance(y, Value) or len(y.operands) != 2:
         raise NotYet("Keep the lines that compute c, d and y, and return y.")
     d, c = y.operands  # draw() names the nodes after these variables
-    picture, found = draw(y), [node.grad for node in (a, b, c, d)]
+    found = [node.grad for node in (a, b, c, d)]
+    *on_the_way, right = _stages_of_the_pass()
+    is_unfinished = any(close(found, stage) for stage in on_the_way)
+    with _as_if_swept(Value, [] if is_unfinished else [a, b, c, d, y]):
+        picture = draw(y)
     if y.grad != 1:
         raise NotYet("Start with y.grad. How fast does y change with itself?", picture)
-    *on_the_way, right = _stages_of_the_pass()
-    if any(close(found, stage) for stage in on_the_way):
+    if is_unfinished:
         raise NotYet(
             "What you have is right so far, but some gradients are not complete. Which node has "
             "received all its shares, and has not passed them back yet?",
@@ -157,7 +184,7 @@ def sweep(Value: Any) -> tuple[str, object]:
         raise NotYet(f"y.backward() raised {describe(error)}") from None
     picture = draw(y)
     if not y.grad:
-        raise NotYet("The result's own gradient is still 0, so there is nothing to pass back.")
+        raise NotYet("The result's own gradient is still 0, so nothing can pass back.", picture)
     if y.grad != 1:
         raise NotYet("How fast does the result change with itself?", picture)
     if not (c.grad or d.grad):

@@ -57,7 +57,8 @@ def call(function: Any, *arguments: Any) -> Any:
 
 def written(function: Any, *arguments: Any) -> str:
     """A call as the learner would type it, with anything long left out."""
-    texts = [text if len(text := repr(argument)) < 30 else "..." for argument in arguments]
+    texts = [f"Value({x.data})" if isinstance(x, Value) else repr(x) for x in arguments]
+    texts = [text if len(text) < 30 and "<" not in text else "..." for text in texts]
     return f"{getattr(function, '__name__', 'f')}({', '.join(texts)})"
 
 

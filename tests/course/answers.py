@@ -112,7 +112,7 @@ ANSWERS = {
         ("b.data * out.grad\n        b.grad += a", "a.data * out.grad\n        b.grad += b",
          "not itself"),
         ("b.grad += a.data * out.grad", "pass", "a line for b.grad"),
-        ("b.data * out.grad", "b * out.grad", "TypeError"),
+        ("b.data * out.grad", "b * out.grad", "from .data and .grad"),
         ("b.data * out.grad", "b.grad * out.grad", "slope for a is wrong"),
         ("out.pass_back = pass_back", "pass", "adds nothing yet"),
         ("out.pass_back = pass_back", "out.pass_back = pass_back()", "TypeError"),
@@ -121,7 +121,7 @@ ANSWERS = {
     "by_hand": [
         ("y.grad = 1.0", "y.grad = 1", RIGHT),
         ("y.grad = 1.0", "pass", "Start with y.grad"),
-        ("y.grad = 1.0\n    y.pass_back()", "y.pass_back()\n    y.grad = 1.0", "Not yet"),
+        ("y.grad = 1.0\n    y.pass_back()", "y.pass_back()\n    y.grad = 1.0", "not complete"),
         ("    c.pass_back()\n", "", "not complete"),
         ("    d.pass_back()\n    c.pass_back()\n", "", "not complete"),
         ("d.pass_back()\n    c.pass_back()", "c.pass_back()\n    d.pass_back()", "only after"),

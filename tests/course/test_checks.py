@@ -109,6 +109,21 @@ def test_a_slip_in_an_earlier_exercise_is_not_blamed_on_a_later_one(name, verdic
     assert "finish exercise 1" in verdict(name, unsolved + versions(name)[1])
 
 
+@pytest.mark.parametrize("name", ["multiply", "by_hand", "sweep", "power", "tanh"])
+def test_the_picture_marks_a_slip_as_wrong_and_an_unfinished_pass_as_no_slip(name):
+    variables, pictures = lesson(4), 0
+    no_slip = RIGHT, "Start with y.grad", "not complete"
+    for old, new, words in ANSWERS[name]:
+        definition, _, call = edited(versions(name)[1], old, new).rpartition("\nchecks.")
+        with patch.dict(variables):
+            run(definition, variables)
+            picture = eval(f"checks.{call}", variables)
+        if picture is not None:
+            pictures += 1
+            assert ("should be" in picture.source) == (words not in no_slip), new
+    assert pictures >= 4
+
+
 def test_the_worksheet_follows_its_numbers(verdict):
     numbers = "p, q = Value(3.0), Value(10.0)\n"
     assert "Not yet" in verdict("worksheet", numbers + versions("worksheet")[1])
@@ -130,9 +145,14 @@ def test_the_solved_engine_gets_a_clean_report_card():
         (5, None, "order"),
     ],
 )
-def test_each_broken_engine_has_its_one_slip(number, op, slip):
+def test_each_broken_engine_has_its_one_slip_drawn_and_named(number, op, slip):
+    Broken = lesson(4)["broken_engine"](number)
+    c = Broken(0.5) * Broken(-1.5)
+    y = c.tanh() * c
+    y.backward()
+    assert engine.draw(y).source.count("should be") == 1
     with pytest.raises(engine.GradientError) as caught:
-        engine.gradcheck(lesson(4)["broken_engine"](number))
+        engine.gradcheck(Broken)
     assert [(fault.op, fault.slip) for fault in caught.value.faults] == [(op, slip)]
 
 

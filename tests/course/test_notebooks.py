@@ -133,11 +133,11 @@ def test_the_curve_ends_at_the_true_loss_after_any_number_of_steps(number, name)
     training, plot = cell_with(path, "def measure"), cell_with(path, "loss of the bigram")
     plot = edited(plot, "plt.show()", "print('curve:', history[-1][0], history[-1][-1])")
     short = re.sub(r"^steps = .*", "steps = 333", training)
-    stop = "))\n    if len(history) == 2: raise KeyboardInterrupt\n\n\nnn.fit"
+    stop = "))\n    if len(history) == 2: raise KeyboardInterrupt\n\n\ntry:"
     with kernel() as run:
         run_up_to(run, path, "def measure", skip="def train_letter_model")
         run("letter_model_loss = 2.0")
-        for source in short, edited(short, "))\n\n\nnn.fit", stop):
+        for source in short, edited(short, "))\n\n\ntry:", stop):
             run(source, interrupted=source != short)
             said = run(plot)
             step, loss = re.search(r"curve: (\d+) ([\d.]+)", said).groups()
