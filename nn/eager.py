@@ -10,6 +10,7 @@ from engine import Value, backprop
 from engine.loop import LossCheck
 from engine.op import UNDEFINED, Real
 from engine.rows import as_argument
+from engine.support.numbers import is_array
 from engine.value import next_serial
 
 # If the first batch reaches no parameter, other rows are tried until they have made this many
@@ -24,7 +25,8 @@ class EagerTrainer:
 
     def __init__(self, loss: Callable[..., Real], columns: list[Any], params: list[Value]) -> None:
         self.loss = loss
-        self.rows = [tuple(map(as_argument, row)) for row in zip(*columns)] or [()]
+        # A row is read when it is used, since a callback may change the data in place.
+        self.columns = [c if isinstance(c, Sequence) or is_array(c) else list(c) for c in columns]
         self.check = LossCheck(loss, params)
         self.started = False
 
@@ -51,9 +53,9 @@ class EagerTrainer:
         losses = []
         for row in rows:
             try:
-                losses.append(self.loss(*self.rows[row]))
+                losses.append(self.loss(*[as_argument(column[row]) for column in self.columns]))
             except (*UNDEFINED, IndexError, TypeError) as error:
-                if self.rows[row]:
+                if self.columns:
                     error.add_note(f"while computing the loss of row {row}")
                     if isinstance(error, TypeError):
                         error.add_note("check that data holds columns, as (X, y), and not rows")
@@ -66,7 +68,8 @@ class EagerTrainer:
     def _refuse_unreached(self, graph: list[Value], batch: Sequence[int]) -> None:
         """One batch may miss every parameter, if they are a few rows of an embedding."""
         tried, give_up = set(batch), next_serial() + SEARCH_NODES
-        others = (row for row in range(len(self.rows)) if row not in tried)
+        count = len(self.columns[0]) if self.columns else 1
+        others = (row for row in range(count) if row not in tried)
         while not self.check.reaches_a_parameter(graph) and next_serial() < give_up:
             if (row := next(others, None)) is None:
                 break

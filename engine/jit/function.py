@@ -9,7 +9,7 @@ import numpy as np
 from engine.backprop import nodes
 from engine.jit.pipeline import compile_tape
 from engine.jit.recorded import Machines, Recorded
-from engine.jit.recording.columns import Columns
+from engine.jit.recording.columns import Columns, copied
 from engine.jit.recording.snapshot import Snapshot
 from engine.jit.running.machine import Floats
 from engine.jit.trainer import Trainer
@@ -62,11 +62,12 @@ class Jitted:
 
         It follows the `.data` of every Value. Other numbers, and the columns, stay as they are now.
         """
-        recorded = self._record_following(_with_rows(columns))
+        recorded = self._record_following(_with_rows(copied(columns)))
         count = recorded.columns.rows
 
         def loss(rows: Sequence[int] | None = None) -> Value:
-            return recorded.mean(np.arange(count) if rows is None else _row_numbers(rows, count))
+            numbers = np.arange(count) if rows is None else _row_numbers(rows, count)
+            return recorded.mean(numbers, later=True)
 
         return loss
 

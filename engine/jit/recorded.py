@@ -5,6 +5,7 @@ blame are alone, and eager code runs them: it raises its usual error, or supplie
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from math import isfinite, nan
 from operator import attrgetter
 from typing import Any
@@ -44,7 +45,8 @@ class Recorded:
         parameters: Sequence[Value] | None = None,
     ) -> None:
         self.function, self.columns, self.threads = function, columns, threads
-        recorder = record(function, columns, moving)
+        self._record = partial(record, function, columns, moving)
+        self._recorder = recorder = self._record()
         self.tape, inputs, self.returned = recorder.tape, recorder.inputs, recorder.returned
         places = {x: place for place, x in enumerate(inputs) if type(x) is not float}
         self.read: list[Any] = list(places)
@@ -105,11 +107,22 @@ class Recorded:
             return [row[: widths[variant]] for row, variant in zip(out, columns.variants.tolist())]
         return out if list in self.returned else out[:, 0]
 
-    def mean(self, rows: Rows, machine: Machine | None = None) -> Value:
+    def mean(self, rows: Rows, machine: Machine | None = None, later: bool = False) -> Value:
+        """`later` says that the function may no longer do what it did when it was recorded."""
         if not len(rows):
             raise ValueError("the mean needs at least one row, got none")
         mean = _Mean(self, machine or self.machine(len(rows)), rows)
-        if mean.hides_a_gate():
+        all_eager = mean.hides_a_gate()
+        if (
+            later
+            and (all_eager or mean.failed)
+            and self._record().summary() != self._recorder.summary()
+        ):
+            raise JitError(
+                "jit: a row needs eager code, but a number that the function reads has changed "
+                "since bind. Call bind again, or keep that number in a Value"
+            )
+        if all_eager:
             return ops.mean(map(self.eager, rows.tolist()))  # type: ignore[no-any-return]
         result = Node(mean, mean.total, self.values, mean.inputs)
         if not mean.failed:

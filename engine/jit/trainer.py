@@ -41,6 +41,7 @@ class Trainer:
         # out from several parts of the data in turn.
         turns = np.arange(run.batch_size) % ceil(run.batch_size / _PARTS)
         self._all_rows = turns.argsort(kind="stable")
+        self._exposed = Snapshot([run.callback, run.schedule]).ids  # what those two can change
         self._record_loss()
         self._trace_rule()
 
@@ -57,7 +58,7 @@ class Trainer:
         check.refuse_stale(computed, next_serial())  # by another thread, where we cannot see it
         check.refuse_unreached(recorded.inputs[place] for place in recorded.tape.reached_inputs())
         with between_steps(optimizer):
-            self._loss_reads = Snapshot(self.function, moving=parameters)
+            self._loss_reads = Snapshot(self.function, (), parameters, self._exposed)
 
     def _trace_rule(self) -> None:
         """An optimiser that is more than arithmetic gets no `update`, and steps in Python."""
@@ -73,6 +74,11 @@ class Trainer:
         optimizer = self.run.optimizer
         with between_steps(optimizer):
             changed = self._loss_reads.changed()
+        if self.columns.is_among(self._exposed):
+            if (columns := Columns(self.run.columns)).rows != self.columns.rows:
+                raise ValueError("the number of rows changed during fit. Call fit again for that")
+            if not columns.same_as(self.columns):
+                self.columns, changed = columns, True
         if changed or optimizer.params != self.parameters:
             self._record_loss()
         if self.update:

@@ -343,3 +343,38 @@ class Langevin(nn.Optimizer):
 
 def test_trying_a_noisy_rule_uses_up_no_random_numbers(falls_back):
     on_one_weight(lambda w, *_: (lambda: (w - 1) ** 2, {}), lambda params: Langevin(params, 0.1))
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_a_callback_may_change_the_rows_in_place(kind):
+    def options_for(w, optimizer, log):
+        xs, ys = kind([[1.0], [2.0], [3.0]]), kind([0.0, 1.0])
+
+        def augment(step, loss):
+            xs[0][0] += 1
+            ys[1] *= 2
+
+        options = {"data": (xs[:2], ys), "callback": augment, "every": 5}
+        return lambda x, y: (w - x[0] - y) ** 2, options
+
+    on_one_weight(options_for)
+
+
+def test_a_callback_may_change_a_large_array():
+    def options_for(w, optimizer, log):
+        image = np.ones((400, 400))
+        return lambda: (w - image[0, 0]) ** 2, {"callback": lambda step, _: image.fill(step)}
+
+    on_one_weight(options_for)
+
+
+def test_a_callback_may_not_change_the_number_of_rows():
+    w, xs = Value(0.0), [1, 2, 3]
+    with pytest.raises(ValueError, match="number of rows"):
+        nn.fit(jit(lambda x: w * x), nn.SGD([w]), (xs,), callback=lambda *_: xs.pop() < 0)
+
+
+def test_a_parameter_can_be_printed(capsys):
+    w = Value(0.5)
+    nn.fit(jit(lambda: print(w, f"{w:.3f}") or w * w), nn.SGD([w]), steps=1)
+    assert "jit will compute" in capsys.readouterr().out

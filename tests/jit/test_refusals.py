@@ -204,6 +204,7 @@ def fills_in(x):
         (lambda x: (x[0] > 0) + (x[1] > 0), r"1 \* \(a > b\)"),
         (lambda x: (x[0] * 2 > 0) + (x.sum() > 0), r"1 \* \(a > b\)"),
         (lambda x: (x[0] > 0) * (x[1] > 0) + (x[0] > 0), r"1 \* \(a > b\)"),
+        (lambda x: (np.tanh(x[0]) > 0) + (x[1] > 0), r"1 \* \(a > b\)"),
         (fills_in, "Make the column floats"),
         (lambda x: engine.values(np.ones((4, 2)))[x[0]][0], "engine.take"),
         (lambda x: engine.values(np.ones((4, 2)))[x[0], 1], "engine.take"),
@@ -217,6 +218,9 @@ def test_where_numpy_would_do_something_else(function, cure):
 def test_comparisons_that_numpy_does_count():
     function = jit(lambda x: [1 * (x[0] > 0) + (x[1] > 0), sum(a > 0 for a in x), x.sum()])
     assert function.map(np.array([[1, 3], [-1, 3]])).tolist() == [[2, 2, 4], [1, 1, 2]]
+    assert (
+        jit(lambda x: (engine.tanh(x[0]) > 0) + (engine.tanh(x[1]) > 0)).map(np.ones((1, 2))) == 2
+    )
     assert jit(lambda x: (x[0] > 0) + (x[1] > 0)).map([[1, 3]]).tolist() == [2]
 
 

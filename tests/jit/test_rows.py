@@ -126,3 +126,13 @@ def test_bind_refuses_a_decision_on_a_value():
 def test_bad_row_numbers(rows, error):
     with pytest.raises(error, match="row"):
         jit(lambda x: Value(1.0) * x).bind([1, 2])(rows)
+
+
+def test_a_bound_row_that_needs_eager_code_sees_nothing_newer():
+    w, scale, xs = Value(1.0), [1.0], [1.0, 0.0]
+    loss = jit(lambda x: scale[0] * engine.where(x > 0, (w * x).sqrt(), w)).bind(xs)
+    xs[1], w.data = 9.0, 4.0
+    assert loss().data == 3
+    scale[0] = 9.0
+    with pytest.raises(TypeError, match="Call bind again"):
+        loss()

@@ -1,7 +1,8 @@
 """The user's columns, as one array of float64 in which each row's numbers lie together."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from copy import deepcopy
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -42,6 +43,16 @@ class Columns:
             _, examples, variants = np.unique(keys, return_index=True, return_inverse=True)
             order = np.argsort(-widths[examples], kind="stable")
             self.variants, self.examples = np.argsort(order)[variants], examples[order].tolist()
+
+    def is_among(self, ids: Collection[int]) -> bool:
+        """Whether one of these objects is a column, the array under one, or its first row."""
+        parts = [x for column in self._given for x in (column, getattr(column, "base", None))]
+        parts += [column[0] for column in self._given if isinstance(column, Sequence)]
+        return any(id(part) in ids for part in parts if part is not None)
+
+    def same_as(self, other: "Columns") -> bool:
+        ours, theirs = ([x.data, x.starts, x.variants] for x in (self, other))
+        return all(x.tobytes() == y.tobytes() for x, y in zip(ours, theirs))
 
     def row(self, number: int) -> list[Real]:
         """One row as eager code gets it."""
@@ -89,6 +100,14 @@ def like(model: Any, parts: list[Real]) -> Any:
     if isinstance(model, tuple):
         return getattr(model, "_make", tuple)(parts)
     return parts
+
+
+def copied(column: Any) -> Any:
+    """A copy that shares nothing. It is far quicker than `deepcopy` on long lists of numbers."""
+    if not isinstance(column, (list, tuple)):
+        return deepcopy(column)
+    is_flat = set(map(type, column)) <= {int, float}
+    return like(column, list(column if is_flat else map(copied, column)))
 
 
 def _read(column: Any, place: int) -> _Column:

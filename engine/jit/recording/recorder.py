@@ -25,6 +25,7 @@ from engine.value import Value
 
 MAX_OPS, MAX_OPERANDS = 2_000_000, 20_000_000  # for one row, so that an endless loop is stopped
 _SHORTEST_SUM = 3  # terms. Fewer, as in a * b + c, stay single ops unless the sum started from 0
+_OPERATORS = ops.SUB, ops.DIV, ops.POW, ops.NEG, ops.ABS
 
 Product = tuple[int, int]  # the nodes of two factors
 
@@ -119,6 +120,8 @@ class Recorder:
             return map_over_arrays(op, operands)
         if isinstance(op, str):
             kind = np.bool_ if any(isinstance(x, np.generic) for x in operands) else bool
+        elif kind is not Value and op not in _OPERATORS:
+            kind = float  # as from engine.exp, even of one of NumPy's numbers
         return Symbol(self, kind, self._add_op(op, operands))
 
     def _add_op(self, op: Op | str, operands: Sequence[Real]) -> int:

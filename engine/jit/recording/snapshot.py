@@ -20,7 +20,7 @@ from engine.support.standin import StandIn
 from engine.value import Value
 
 _MOST_OBJECTS = 20_000  # the search ends here, so that a large data set nearby does not slow it
-_LARGEST_ARRAY = 1_000_000  # likewise
+_LARGEST_ARRAY = 100_000  # likewise, a larger one is saved only if the caller asks
 _PLAIN = {float, int, bool, str, bytes, type(None)}
 _ABSENT = object()  # the content of a variable that has no value
 # Objects of these packages change by themselves, or hold the program's plumbing and not its data.
@@ -50,11 +50,15 @@ class Snapshot:
     """Follows variables, attributes and containers from `root`, but not into libraries' code.
 
     The objects in `skipped` are not entered. The numbers in Values are saved only if `moving` is
-    given, and it names those that are free to change.
+    given, and it names those that are free to change. `large` are ids of arrays to save anyway.
     """
 
     def __init__(
-        self, root: object, skipped: Iterable[object] = (), moving: Collection[Value] | None = None
+        self,
+        root: object,
+        skipped: Iterable[object] = (),
+        moving: Collection[Value] | None = None,
+        large: Collection[int] = (),
     ) -> None:
         self.values: set[Value] = set()
         self.kinds: set[type] = set()  # of all the objects found
@@ -62,8 +66,9 @@ class Snapshot:
         self._attributes: list[tuple[dict[str, Any], dict[str, Any]]] = []  # and a copy of them
         self._arrays: list[tuple[Any, Any]] = []  # likewise
         self._generators: list[Any] = [random, np.random]
-        self._home = _package(root)
+        self._home, self._large = _package(root), large
         reached, seen = [root], {id(root), *map(id, skipped)}
+        self.ids = seen  # of all the objects found
         for thing in reached:
             parts = self._enter(thing)
             self.kinds |= (kinds := set(map(type, parts)))
@@ -163,8 +168,10 @@ class Snapshot:
             return self._add(partial(_flattened, thing), partial(_refill, thing))
         if isinstance(thing, np.ndarray) and thing.dtype == object:
             return self._add(lambda: thing.ravel().tolist(), partial(_refill, thing))
-        if isinstance(thing, np.ndarray) and thing.size <= _LARGEST_ARRAY:
-            self._arrays.append((thing, thing.copy()))
+        if isinstance(thing, np.ndarray):
+            if thing.size <= _LARGEST_ARRAY or id(thing) in self._large:
+                self._arrays.append((thing, thing.copy()))
+            return [thing.base]  # the array that it is a view of
         return []
 
     def _attributes_of(self, thing: Any) -> list[Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from engine import ops
 from engine.jit.standins import Unknown, refusal, refuse
 from engine.op import Op, Real
+from engine.support.standin import StandIn
 from engine.value import Value
 
 TRUTHS = (bool, np.bool_)
@@ -63,7 +64,7 @@ class Symbol(Unknown):
         if not (isinstance(self, TRUTHS) and isinstance(other, TRUTHS)):
             refuse("& and | compile only between comparisons")
         result = self.record(op, (self, other))
-        result.kind = bool if result.kind is float else np.bool_
+        result.kind = bool if kind_of((self, other)) is float else np.bool_
         return result
 
     def __and__(self, other: Real) -> Real:
@@ -80,6 +81,21 @@ class Symbol(Unknown):
     )
     backward = refusal("backward() does not compile. Return the loss, and call it on the mean")
     grad = property(refusal("gradients do not exist yet while the function runs"))
+
+
+def _as_numpy_calls_it(op: Op) -> Any:
+    """np.exp(x) calls x.exp(), and gives one of NumPy's numbers unless x is a Value."""
+
+    def method(self: Symbol) -> Real:
+        result = self.record(op, (self,))
+        result.kind = Value if self.kind is Value else np.float64
+        return result
+
+    return method
+
+
+for _name in ops.OPS.keys() & vars(StandIn).keys():
+    setattr(Symbol, _name, _as_numpy_calls_it(ops.OPS[_name]))
 
 
 def kind_of(operands: Sequence[Real]) -> type:

@@ -46,12 +46,17 @@ def _guarded(name: str, stand_in: Reader) -> property:
     return property(get, put)
 
 
+def _gradient_of(value: Value) -> Real:
+    _thread.reader(value)  # which may refuse
+    return UNREADABLE
+
+
 @cache
 def _watched(kind: Any) -> Any:
     class Watched(kind):  # type: ignore[misc]
         __slots__ = ()
         data = _guarded("data", lambda value: _thread.reader(value))
-        grad = _guarded("grad", UNREADABLE.record)
+        grad = _guarded("grad", _gradient_of)
 
         # These two only save time: the core would find the stand-ins by itself.
         if kind is Value:
@@ -86,15 +91,13 @@ def watching(
     values, outer = list(hidden.union(others)), (_thread.reader, _thread.hidden)
     with _one_at_a_time:
         kinds = list(map(type, values))
+        # These loops run in C, so that Ctrl-C cannot stop them half way.
+        swap = map(setattr, values, repeat("__class__"), list(map(_watched, kinds)))
+        swap_back = map(setattr, values, repeat("__class__"), kinds)
         try:
             _thread.reader, _thread.hidden = reader, hidden
-            _set_classes(values, list(map(_watched, kinds)))
+            deque(swap, maxlen=0)
             yield
         finally:
             _thread.reader, _thread.hidden = outer
-            _set_classes(values, kinds)
-
-
-def _set_classes(values: list[Value], kinds: list[Any]) -> None:
-    # A loop that runs in C, so that Ctrl-C cannot stop it half way.
-    deque(map(setattr, values, repeat("__class__"), kinds), maxlen=0)
+            deque(swap_back, maxlen=0)
