@@ -60,7 +60,8 @@ class Tape:
     def reached_inputs(self) -> Iterator[int]:
         """The places of the inputs to which a gradient can flow from a result."""
         reached = {result for variant in self.variants for result in variant.results}
-        for number, (kind, operands, detail) in reversed(list(enumerate(self.nodes))):
+        for number in reversed(range(len(self.nodes))):
+            kind, operands, detail = self.nodes[number]
             if number in reached and kind == "input":
                 yield detail
             elif number in reached and kind != "detach":

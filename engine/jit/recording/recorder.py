@@ -6,7 +6,7 @@ part of `sum(w * x for ...)`, which goes on the tape as one dot product.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +47,7 @@ class Recorder:
         self._started = started
         self._input_nodes: dict[Value | str, int] = {}
         self._numbers_read: dict[Value, Real] = {}
+        self._vectors: dict[tuple[int, ...], tuple[int, object]] = {}
         self._user_rules: dict[tuple[Op, int], Rule] = {}
         self._open_dots: dict[int, Symbol] = {}  # sums of products that are held back, by id
         self._checked: dict[int, None] = {}
@@ -63,7 +64,7 @@ class Recorder:
         self.returned.add(list if is_list else Value if isinstance(result, Value) else float)
         nodes = tuple(map(self.node_of, result if is_list else [result]))
         self.tape.variants.append(Variant(widths, nodes, tuple(self._checked)))
-        self._checked, self._open_dots, self._ops, self._operands = {}, {}, 0, 0
+        self._checked, self._open_dots, self._vectors, self._ops, self._operands = {}, {}, {}, 0, 0
         if not all(same(value.data, data) for value, data in self._numbers_read.items()):
             refuse("the function changes the .data of a Value that it has used. Make a new Value")
 
@@ -87,7 +88,7 @@ class Recorder:
             operand.record()
         number = as_number(operand)
         node = self._input_nodes.get(number.hex())
-        return self._add_input(number.hex(), number) if node is None else node
+        return self._add_inputs({number.hex(): number}) if node is None else node
 
     def _first_use(self, value: Value) -> int:
         if value.serial > self._started:
@@ -97,12 +98,18 @@ class Recorder:
                     raise TypeError("expected a real number, got a Value. Use the Value as it is")
                 return self.node_of(data)
             self._numbers_read[value] = data
-        return self._add_input(value, value)
+        return self._add_inputs({value: value})
 
-    def _add_input(self, key: Value | str, source: Value | float) -> int:
-        self._input_nodes[key] = node = self.tape.add("input", (), len(self.inputs))
-        self.inputs.append(source)
-        return node
+    def _add_inputs(self, sources: dict[Any, Any]) -> int:
+        """Each Value under itself, or float under its text. Gives the node of the first."""
+        first, places = (
+            len(self.tape.nodes),
+            range(len(self.inputs), len(self.inputs) + len(sources)),
+        )
+        self.tape.nodes += [("input", (), place) for place in places]
+        self._input_nodes.update(zip(sources, count(first)))
+        self.inputs += sources.values()
+        return first
 
     def record(self, op: Op | str, operands: Sequence[Real]) -> Real:
         self._count(len(operands))
@@ -132,13 +139,25 @@ class Recorder:
             return self._apply(ops.DIV, total, self.tape.literal(len(operands)))
         if op is ops.POW and is_simple_power(power := operands[1]):
             return self._apply_rule(builtin_rule(op, 1, (power,)), self.node_of(operands[0]))
-        nodes = list(map(self.node_of, operands))
-        if op is ops.DETACH:
-            return self.tape.add("detach", tuple(nodes))
-        if isinstance(op, ops.Builtin) and (length := _vector_length(op, len(nodes))):
-            vectors = self.tape.vector(nodes[:length]), self.tape.vector(nodes[length : 2 * length])
-            return self._add_up(self.tape.add("dot", vectors), nodes[2 * length :])
-        return self._apply(op, *nodes)
+        if isinstance(op, ops.Builtin) and (length := _vector_length(op, len(operands))):
+            vectors = self._vector(operands[:length]), self._vector(operands[length : 2 * length])
+            rest = list(map(self.node_of, operands[2 * length :]))
+            return self._add_up(self.tape.add("dot", vectors), rest)
+        nodes = tuple(map(self.node_of, operands))
+        return self.tape.add("detach", nodes) if op is ops.DETACH else self._apply(op, *nodes)
+
+    def _vector(self, elements: Sequence[Real]) -> int:
+        """Most operands are in vectors, so those that are new weights or seen before go in bulk."""
+        key = tuple(map(id, elements))
+        if key not in self._vectors:
+            nodes: list[Any] = [None]
+            if all(issubclass(kind, Value) for kind in set(map(type, elements))):
+                known, started = self._input_nodes, self._started
+                self._add_inputs({x: x for x in elements if x not in known and x.serial < started})
+                nodes = list(map(known.get, elements))
+            node = self.tape.vector(map(self.node_of, elements) if None in nodes else nodes)
+            self._vectors[key] = node, elements  # kept, so that their ids stay theirs
+        return self._vectors[key][0]
 
     def _apply(self, op: Op | str, *nodes: int) -> int:
         if isinstance(op, (ops.Builtin, str)):
@@ -163,7 +182,7 @@ class Recorder:
             return like(items[0], [self.take(column, index) for column in zip(*items)])
         self._count(len(items))
         position = self._apply_rule(POSITION, self.node_of(index), self.tape.literal(len(items)))
-        table = self.tape.vector(map(self.node_of, items))
+        table = self._vector(items)
         return Symbol(self, kind_of(items), self.tape.add("take", (table, position)))
 
     def _count(self, operands: int) -> None:

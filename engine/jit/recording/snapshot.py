@@ -4,6 +4,7 @@ import gc
 import inspect
 import random
 import sys
+from array import array
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -104,8 +105,8 @@ class Snapshot:
     def restore(self) -> None:
         for place in filter(Place.changed, self._places):
             place.write(place.saved)
-        for array, copy in self._changed_arrays():
-            array[...] = copy
+        for now, copy in self._changed_arrays():
+            now[...] = copy
         if self.drew_random_numbers():
             list(map(_set_state, self._generators, self._states))
 
@@ -142,6 +143,8 @@ class Snapshot:
             self.values.add(thing)
         elif issubclass(kind, (random.Random, np.random.Generator, np.random.RandomState)):
             self._generators += [thing] * (kind is not random.SystemRandom)  # that has no state
+        elif kind in (list, tuple, dict):
+            return self._items(thing)
         elif kind is CellType:
             return self._variables(thing, ["cell_contents"])
         elif kind is FunctionType and not self._is_library(thing):
@@ -162,7 +165,7 @@ class Snapshot:
     def _items(self, thing: Any) -> list[Any]:
         if isinstance(thing, (tuple, frozenset)):
             return list(thing)
-        if isinstance(thing, (list, deque, set)):
+        if isinstance(thing, (list, deque, set, array)):
             return self._add(partial(list, thing), partial(_refill, thing))
         if isinstance(thing, dict):
             return self._add(partial(_flattened, thing), partial(_refill, thing))
@@ -205,6 +208,8 @@ class Snapshot:
         for code in codes:
             codes += filter(inspect.iscode, code.co_consts)
         names = list({name for code in codes for name in code.co_names})
+        if "globals" in names:  # as in globals()["rate"]
+            names += [text for code in codes for text in code.co_consts if type(text) is str]
         found = self._variables(_AsAttributes(function.__globals__), names)
         for module in filter(inspect.ismodule, found):
             if not self._is_library(module):
@@ -251,9 +256,12 @@ def _refill(container: Any, saved: list[Any]) -> None:
             container[key] = content
     elif isinstance(container, np.ndarray):
         container.flat[:] = np.fromiter(saved, object, len(saved))
-    else:
+    elif isinstance(container, set):
         container.clear()
-        (container.update if isinstance(container, set) else container.extend)(saved)
+        container.update(saved)
+    else:
+        container *= 0
+        container.extend(saved)
 
 
 def _state_of(generator: Any) -> object:
