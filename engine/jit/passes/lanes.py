@@ -13,7 +13,7 @@ from typing import NamedTuple
 from engine.jit.ir.loops import BEFORE, EACH_ROW, LINE, PER_ROW, Access, Loop, Program, copy_loop
 from engine.jit.passes.tiles import Hardware, Tile, choose, power_of_2
 
-_LARGEST_BLOCK = 64  # rows
+_LARGEST_BLOCK = 32  # rows
 _CACHE = 100_000  # floats. A block's values and gradients should fit the second-level cache
 _SAMPLE = 32  # layouts are compared on this many of the largest loops
 _LOOP_OVERHEAD, _ROW_OVERHEAD = 8, 3  # cycles

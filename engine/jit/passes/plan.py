@@ -57,7 +57,8 @@ class Plan:
         if self.one_block:
             return blocks
         overhead = _HAND_OVER + _PER_WEIGHT * self.weights + 2 * self.fixed_cost
-        most = min(int(blocks * self.block_cost / overhead), blocks, _MOST_SHARDS)
+        # More shards shorten the work but lengthen the adding up. A square root balances the two.
+        most = min(int((2 * blocks * self.block_cost / overhead) ** 0.5), blocks, _MOST_SHARDS)
         return power_of_2(max(most, 1) + 1) // 2  # which shares out evenly among 2, 4 or 8 cores
 
     def __str__(self) -> str:
