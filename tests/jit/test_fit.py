@@ -2,6 +2,7 @@
 
 import _thread
 import argparse
+import array
 import random
 import threading
 
@@ -378,3 +379,15 @@ def test_a_parameter_can_be_printed(capsys):
     w = Value(0.5)
     nn.fit(jit(lambda: print(w, f"{w:.3f}") or w * w), nn.SGD([w]), steps=1)
     assert "jit will compute" in capsys.readouterr().out
+
+
+NUMBERS = array.array("d", [1.0])
+
+
+def test_a_callback_may_change_what_the_loss_finds_by_name():
+    def options_for(w, optimizer, log):
+        NUMBERS[0] = 1.0
+        options = {"callback": lambda step, _: NUMBERS.__setitem__(0, step), "every": 5}
+        return lambda: (w - globals()["NUMBERS"][0]) ** 2, options
+
+    on_one_weight(options_for)

@@ -227,6 +227,8 @@ class Snapshot:
 
 def _package(code: Any) -> str:
     name = code.__name__ if type(code) is ModuleType else getattr(code, "__module__", None)
+    if type(code) is FunctionType:  # where it was written, whatever `functools.wraps` says
+        name = code.__globals__.get("__name__")
     return str(name).partition(".")[0]
 
 
