@@ -9,7 +9,7 @@ are the second and third tables, and "other" is a set of further shapes.
 import argparse
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -140,6 +140,13 @@ class Tables:
     def is_chosen(self, name: str) -> bool:
         return any(word in name for word in self.words) if self.words else name not in OTHERS
 
+    def start_table(self, names: Iterable[str], *header: Any) -> list[str]:
+        """The chosen names, under a header if there are any."""
+        if chosen := list(filter(self.is_chosen, names)):
+            print()
+            print_header(*header)
+        return chosen
+
     def step_time(self, name: str, contender: str, expected: list[float]) -> float:
         steps = EVERYTHING[name].steps
         steps = steps if contender in ("gradwalk", "jax_scan") else min(steps, 1000)
@@ -148,9 +155,9 @@ class Tables:
         return float(step)
 
     def steps(self) -> None:
-        print_header("workload", "gradwalk", *map(PEERS.get, self.peers), "to fastest", "target")
+        header = "workload", "gradwalk", *map(PEERS.get, self.peers), "to fastest", "target"
         ours = {}
-        for name in filter(self.is_chosen, EVERYTHING):
+        for name in self.start_table(EVERYTHING, *header):
             workload = EVERYTHING[name]
             peers = ["jax_scan"] if "transformer" in name else self.peers
             plain = TRANSFORMER if name == SPELLED else name
@@ -186,7 +193,8 @@ class Tables:
             ("each further call, moons", timed("call_time", MOONS), ""),
             ("each further call, letter model", timed("call_time", LETTER_MODEL), ""),
         ]
-        print_header("start-up", "gradwalk", "JAX scan", "ratio", "target")
+        names = [f"start-up {label}" for label, _, _ in rows]
+        self.start_table(names, "start-up", "gradwalk", "JAX scan", "ratio", "target")
         for label, measure, target in rows:
             if self.is_chosen(f"start-up {label}"):
                 timings = {c: partial(measure, c) for c in ("gradwalk", "jax_scan")}
@@ -195,7 +203,8 @@ class Tables:
 
     def features(self) -> None:
         timed = partial(partial, in_process, "compiled")
-        print_header("features", "gradwalk", "beside", "as long", "target")
+        names = [f"features {name}" for name in ("batch norm", "own loop", "RNN")]
+        self.start_table(names, "features", "gradwalk", "beside", "as long", "target")
         if self.is_chosen("features batch norm"):
             [first] = in_turns({"first": timed("batch_norm")}, self.rounds).values()
             print_row("letter model with batch norm, first step", duration(first), "", "", "3 s")
@@ -227,7 +236,6 @@ def main() -> None:
     tables = Tables(options.words, options.names, peers, options.rounds)
     for table in tables.steps, tables.starts, tables.features:
         table()
-        print()
 
 
 if __name__ == "__main__":

@@ -361,10 +361,15 @@ def test_a_callback_may_change_the_rows_in_place(kind):
     on_one_weight(options_for)
 
 
-def test_a_callback_may_change_a_large_array():
+@pytest.mark.parametrize("through", ["callback", "schedule"])
+def test_a_large_array_may_be_changed(through):
     def options_for(w, optimizer, log):
         image = np.ones((400, 400))
-        return lambda: (w - image[0, 0]) ** 2, {"callback": lambda step, _: image.fill(step)}
+        hooks = {
+            "callback": lambda step, _: image.fill(step),
+            "schedule": lambda step: image.fill(step) or 0.1,
+        }
+        return lambda: (w - image[0, 0]) ** 2, {through: hooks[through]}
 
     on_one_weight(options_for)
 

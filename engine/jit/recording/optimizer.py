@@ -90,7 +90,7 @@ class Rates:
             return run.rates(1 if self.one_at_a_time else steps)
         with between_steps(optimizer):
             own = Snapshot(run.schedule, moving=optimizer.params)
-            read_by_steps = Snapshot([self._loss, optimizer], moving=optimizer.params)
+            read_by_steps = Snapshot([self._loss, optimizer], (), optimizer.params, own.ids)
             if not own.holds_a_generator():
                 with suppress(JitError), refusals_stand(), watching(optimizer.params):
                     rates = run.rates(steps)

@@ -70,8 +70,9 @@ class Recorder:
 
     def summary(self) -> object:
         """Equal for two recordings that compute alike."""
-        inputs = [x if type(x) is float else self._numbers_read.get(x, id(x)) for x in self.inputs]
-        return self.tape.key(), inputs
+        own = self._numbers_read  # the function makes these Values anew at each call
+        inputs = [own.get(x, x) for x in self.inputs] if own else self.inputs
+        return self.tape.nodes, self.tape.variants, inputs
 
     def node_of(self, operand: Real) -> int:
         if type(operand) is Symbol:

@@ -91,8 +91,9 @@ def watching(
     values, outer = list(hidden.union(others)), (_thread.reader, _thread.hidden)
     with _one_at_a_time:
         kinds = list(map(type, values))
+        watched = {kind: _watched(kind) for kind in set(kinds)}
         # These loops run in C, so that Ctrl-C cannot stop them half way.
-        swap = map(setattr, values, repeat("__class__"), list(map(_watched, kinds)))
+        swap = map(setattr, values, repeat("__class__"), map(watched.get, kinds))
         swap_back = map(setattr, values, repeat("__class__"), kinds)
         try:
             _thread.reader, _thread.hidden = reader, hidden
