@@ -45,7 +45,7 @@ WORKLOADS = {
         "classes", (100, 300, 300, 10), "relu", 999, 8, 10_000, "1.5×"
     ),
 }
-# Shapes that no constant of the compiler was chosen for. They run only when asked for by name.
+# Further shapes, which have no targets. They run only when asked for by name.
 OTHERS = {
     "other: transformer 24 wide, 3 heads, 2 layers": Workload(
         "transformer", (24, 3, 2), batch=1, steps=5000
