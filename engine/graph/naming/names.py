@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from engine.graph.model import Call, Node
@@ -246,6 +247,7 @@ def _escaped(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
+@lru_cache(maxsize=4096)  # calls of one function repeat the same few names
 def _phrase(name: str) -> Phrase:
     text = printable(name)
     return Phrase(text, ATOM if _ONE_WORD.fullmatch(text) else LOOSE)

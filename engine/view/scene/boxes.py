@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import ceil
 from typing import Literal
 
@@ -147,10 +148,9 @@ class Boxes:
     def _box(
         self, kind: Kind, title: str, subtitle: str, nodes: Sequence[Node], part: Part | None = None
     ) -> Box:
-        title = shortened(title, (WIDEST - 2 * PADDING) / TITLE_SIZE)
-        subtitle = shortened(subtitle, (WIDEST - 2 * PADDING) / FONT_SIZE)
-        text = max(width_of(title) * TITLE_SIZE, width_of(subtitle) * FONT_SIZE)
-        width = max(_room_for(text), RANGE_WIDTH if len(nodes) > 1 else NARROWEST)
+        title, title_width = _fitted(title, TITLE_SIZE)
+        subtitle, subtitle_width = _fitted(subtitle, FONT_SIZE)
+        width = max(title_width, subtitle_width, RANGE_WIDTH if len(nodes) > 1 else NARROWEST)
         return Box(kind, title, subtitle, nodes, width, HEIGHT, part)
 
 
@@ -160,6 +160,13 @@ def exit_box(title: str, subtitle: str) -> Box:
         subtitle = "to the caller"
     width = _room_for(max(width_of(title) * TITLE_SIZE, width_of(subtitle) * FONT_SIZE) - PADDING)
     return Box("exit", title, subtitle, [], width, EXIT_HEIGHT)
+
+
+@lru_cache(maxsize=4096)  # calls of one function repeat the same few texts
+def _fitted(text: str, font_size: int) -> tuple[str, int]:
+    """As much of the text as the widest box holds, and the width of a box for that."""
+    text = shortened(text, (WIDEST - 2 * PADDING) / font_size)
+    return text, _room_for(width_of(text) * font_size)
 
 
 def _room_for(text_width: float) -> int:

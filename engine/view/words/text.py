@@ -2,8 +2,10 @@
 
 import sys
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from math import isnan
 
 from engine.graph import number
@@ -60,9 +62,9 @@ def shortened(text: str, room: float) -> str:
     """The end of the text, as much as fits. The end of a path such as `a.b[3].c` says the most."""
     if width_of(text) <= room:
         return text
-    while text and width_of(f"…{text}") > room:
-        text = text[1:]
-    return f"…{text}"
+    widths_of_endings = list(accumulate(map(_letter_width, reversed(text))))
+    kept = bisect_right(widths_of_endings, room - _letter_width("…"))
+    return f"…{text[len(text) - kept :]}"
 
 
 @lru_cache(maxsize=1024)
