@@ -16,6 +16,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n?```text\n(.*?)```)?", re.DOTALL)
 
 
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -23,8 +28,11 @@ def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
     for code, output in EXAMPLE.findall(text):
         exec(compile(code, page.name, "exec"), namespace)
         assert capsys.readouterr().out == output
-    links = re.findall(r"\]\((?!https:)([^)#]+)", re.sub(r"```.*?```", "", text, flags=re.DOTALL))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    prose = re.sub(r"```.*?```", "", text, flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_in(target)
 
 
 @pytest.mark.parametrize("package", [engine, nn, bigram])
