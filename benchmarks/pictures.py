@@ -134,7 +134,7 @@ def report_tracing(name: str, forward: Callable[[], Value]) -> None:
         "plain": forward,
         "traced": partial(traced, forward),
     }
-    times = in_turns({key: partial(seconds, run) for key, run in contenders.items()}, rounds=5)
+    times = in_turns({key: partial(seconds, run) for key, run in contenders.items()}, rounds=15)
     ratio = f"{times['traced'] / times['plain']:.1f}× the plain pass"
     size = f"{len(nodes(forward())):,}"
     print_row(f"{name}: record under trace", size, duration(times["traced"]), ratio, "5×")

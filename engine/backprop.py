@@ -1,6 +1,6 @@
 """Backprop: the chain rule, swept over a graph from its result back to its leaves."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from math import isfinite
 from operator import attrgetter
 from threading import Lock
@@ -21,21 +21,21 @@ def nodes(*results: Value) -> list[Value]:
 
     A node is always newer than its operands, so this is a topological order.
     """
-    seen = set(results)
-    graph = list(seen)
-    for node in graph:  # the list grows while we walk it, so a deep graph needs no recursion
+    graph, seen = [], set(results)
+    waiting = list(seen)  # a stack of our own, so that a deep graph needs no recursion
+    while waiting:
+        node = waiting.pop()
+        graph.append(node)
         for operand in node.operands:
             if operand not in seen and type(operand) is not float:
                 seen.add(operand)
-                graph.append(operand)
+                waiting.append(operand)
     return sorted(graph, key=attrgetter("serial"))
 
 
-def pass_back(
-    operands: Iterable[Real], partials: Iterable[Real], upstream: Real, grads: Gradients
-) -> None:
+def pass_back(edges: Iterable[tuple[Real, Real]], upstream: Real, grads: Gradients) -> None:
     """The chain rule: each operand's gradient grows by its partial times the node's gradient."""
-    for operand, local in zip(operands, partials):
+    for operand, local in edges:
         # Nothing goes through a closed gate, nor to a plain number such as the 2 in a * 2.
         if local is not None and type(operand) is not float:
             grads[operand] = grads.get(operand, 0.0) + local * upstream
@@ -50,8 +50,8 @@ def sweep(graph: list[Value], seed: Real = 1.0, partials_of: PartialsOf | None =
     for node in reversed(graph):
         # Every node computed from this one is newer, and is done. So this gradient is complete.
         if node in grads and not (node.is_leaf or node.is_constant):
-            partials = partials_of(node) if partials_of else node.partials()
-            pass_back(node.operands, partials, grads[node], grads)
+            edges = zip(node.operands, partials_of(node)) if partials_of else node.edges()
+            pass_back(edges, grads[node], grads)
     return grads
 
 
@@ -66,22 +66,21 @@ def backward(graph: list[Value]) -> None:
         raise errors.result_not_finite(graph[-1])
     grads = sweep(graph)
     with _storing:
-        new_grads = {}
+        new_grads = []
         for node in graph:
-            gradient = grads.get(node, 0.0)
+            gradient = 0.0 if node.is_constant else grads.get(node, 0.0)
             if node.is_leaf:
                 gradient += float(node.grad or 0.0)  # None counts as 0, as in PyTorch
                 if not isfinite(gradient):
                     raise errors.gradient_not_finite(graph, grads, node)
-            if not node.is_constant:
-                new_grads[node] = gradient
-        store(new_grads)
+            new_grads.append(gradient)
+        store(graph, new_grads)
 
 
-def store(grads: Gradients) -> None:
+def store(values: Collection[Value], grads: Collection[float]) -> None:
     try:
-        for node, gradient in grads.items():
+        for node, gradient in zip(values, grads):
             node.grad = gradient
     except KeyboardInterrupt:  # finish first, so that Ctrl-C cannot leave the job half done
-        store(grads)
+        store(values, grads)
         raise

@@ -64,9 +64,9 @@ def jvp(ys: Value | Iterable[Value], xs: Value | Iterable[Value], direction: Any
     # It is the chain rule with each edge reversed: an operand passes its tangent on to the node.
     graph = backprop.nodes(*outputs)
     for node in graph:
-        for operand, local in zip(node.operands, node.partials()):
+        for operand, local in node.edges():
             if operand in tangents:
-                backprop.pass_back([node], [local], tangents[operand], tangents)
+                backprop.pass_back([(node, local)], tangents[operand], tangents)
     for output in outputs:
         if not isfinite(output.data):
             raise errors.result_not_finite(output)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from math import isnan
 from operator import attrgetter
 from typing import Any, NoReturn
 
 from engine import backprop, ops
-from engine.op import Op, Real
+from engine.op import UNDEFINED, Op, Real
 from engine.support import errors, groups, replay, unusual  # none is needed to follow backprop
 
 next_serial = count().__next__  # gives 0, then 1, then 2...
@@ -44,7 +44,10 @@ class Value:
         self.grad = 0.0
         self.label = None
         self.serial = next_serial()  # backprop visits the nodes from the newest to the oldest
-        groups.mark_origin(self)  # sets .group and .source, which only draw() and its kin need
+        # Where in the program it is being made. Only draw() and its kin need to know.
+        self.group = groups.open_group.get()
+        locate = groups.tracer.get()
+        self.source = locate(self) if locate else None
 
     # Python turns a * b into a.__mul__(b), and 2 * b into b.__rmul__(2).
     # fmt: off
@@ -110,6 +113,10 @@ class Value:
         """The derivative of this node by each of its operands: (b.data, a.data) for a * b."""
         return self.op.partials_or_nan(self.data, self.inputs) if self.inputs else ()
 
+    def edges(self) -> Iterable[tuple[Real, Real]]:
+        """Each operand beside the derivative by it: (a, b.data) and (b, a.data) for a * b."""
+        return zip(self.operands, self.partials())
+
     def detach(self) -> Real:
         """The same number as a constant: no gradient flows into it or through it."""
         return Constant(self.data) if type(self.data) is float else unusual.detach(self)
@@ -173,7 +180,10 @@ def binary(op: Op, left: Real, right: Real) -> Real:
         y = right = unusual.literal(right)
     if type(x) is not float or type(y) is not float:  # a NumPy array, say
         return unusual.operate(op, (left, right))
-    return Binary(op, op.evaluate((x, y)), left, right, x, y)
+    try:
+        return Binary(op, op.value(x, y), left, right, x, y)
+    except UNDEFINED:  # as for 1 / 0. The long way raises an error that explains it
+        return op(left, right)
 
 
 class Binary(Value):
@@ -189,6 +199,7 @@ class Binary(Value):
         self.op, self.left, self.right = op, left, right
         self.x, self.y = x, y
 
-    def partials(self) -> Any:
-        """The derivative by each operand. The rules of these five ops never raise."""
-        return self.op.partials(self.data, self.x, self.y)
+    def edges(self) -> Iterable[tuple[Real, Real]]:
+        """Each operand beside the derivative by it. The rules of these five ops never raise."""
+        by_left, by_right = self.op.partials(self.data, self.x, self.y)
+        return (self.left, by_left), (self.right, by_right)

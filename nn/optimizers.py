@@ -156,7 +156,7 @@ def clip_gradients(params: list[Value], max_norm: float) -> float:
     if not math.isfinite(norm):
         raise ArithmeticError(f"the gradient's norm is {norm}, so it has no direction to keep")
     if (factor := clip_factor(norm, max_norm)) < 1:
-        store({p: gradient * factor for p, gradient in zip(params, gradients)})
+        store(params, [gradient * factor for gradient in gradients])
     return norm
 
 

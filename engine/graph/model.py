@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import CodeType
@@ -51,7 +51,7 @@ Doubt = Literal["changed", "unknown op"]
 class Node:
     """One number of a graph, as it was when the graph was read.
 
-    It has the `operands` and `partials()` of a Value, so `engine.replay` can sweep over it.
+    It has the `operands`, `partials()` and `edges()` of a Value, so the same sweep serves it.
     """
 
     index: int  # its place in `Graph.nodes`
@@ -78,6 +78,10 @@ class Node:
         if self.slopes is None:
             self.slopes = self.original.partials() if self.operands else ()
         return self.slopes
+
+    def edges(self) -> Iterable[tuple[Node | float, float | None]]:
+        """Each operand beside the true slope by it."""
+        return zip(self.operands, self.partials())
 
     def __repr__(self) -> str:
         return f"Node({self.index}, {self.op.name if self.op else 'leaf'}, {self.data!r})"

@@ -12,13 +12,6 @@ open_group: ContextVar[group | None] = ContextVar("open_group", default=None)
 tracer: ContextVar[Callable[[Any], Any] | None] = ContextVar("tracer", default=None)
 
 
-def mark_origin(node: Any) -> None:
-    """Note on a new Value where it is being made."""
-    node.group = open_group.get()
-    locate = tracer.get()
-    node.source = locate(node) if locate else None
-
-
 class group:  # lower case, as context managers are
     """`with group("softmax"):` names the nodes made inside, so that pictures show them as a box."""
 

@@ -23,16 +23,16 @@ class Edge(NamedTuple):
 def edges(graph: Sequence[Value]) -> Iterator[Edge]:
     """Each edge that carries a gradient in the sweep over `graph`, in the order of the sweep.
 
-    The nodes come oldest first, and can be of any class that has `.operands` and `.partials()`.
+    The nodes come oldest first, and can be of any class that has `.edges()`.
     """
     grads: Gradients = {graph[-1]: 1.0}
     for node in reversed(graph):
         if node not in grads:
             continue
-        for index, (operand, local) in enumerate(zip(node.operands, node.partials())):
+        for index, (operand, local) in enumerate(node.edges()):
             if local is not None and type(operand) is not float:
                 before = grads.get(operand, 0.0)
-                pass_back([operand], [local], grads[node], grads)
+                pass_back([(operand, local)], grads[node], grads)
                 yield Edge(node, index, operand, local, grads[node], before, grads[operand])
 
 
@@ -42,11 +42,11 @@ def backward_step(node: Value) -> None:
     if not isfinite(upstream):
         raise ArithmeticError(f"the .grad of {node!r} is not finite, so it cannot be passed back")
     shares: Gradients = {node: upstream}
-    pass_back(node.operands, node.partials(), upstream, shares)
+    pass_back(node.edges(), upstream, shares)
     new_grads = {}
     for operand, share in shares.items():
         if operand is not node and not operand.is_constant:
             new_grads[operand] = float(operand.grad or 0.0) + share
             if not isfinite(new_grads[operand]):
                 raise errors.gradient_not_finite([node], shares, operand)
-    store(new_grads)
+    store(new_grads, new_grads.values())

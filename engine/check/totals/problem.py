@@ -97,11 +97,11 @@ class OwnProblem(Problem):
         gradients = all_gradients(self.root)
         held = {node: node.grad for node in [*gradients, *self.inputs]}
         try:
-            backprop.store(dict.fromkeys(held, 0.0))
+            backprop.store(held, [0.0] * len(held))
             self.root.backward()
             claimed = [float(value.grad) for value in self.inputs]
         finally:
-            backprop.store(held)
+            backprop.store(held, held.values())
         noise = noise_in(gradients)
         slack = unverifiable(gradients, noise)
         return Claim(claimed, noise, [slack.get(value, 0.0) for value in self.inputs])

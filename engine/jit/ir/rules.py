@@ -38,7 +38,7 @@ class Rule:
             values = self.partials.evaluate(upstream.tracer.primitive, numbers)
             gate = Gate(*(values[end] for end in self.partials.results[2 * place : 2 * place + 2]))
             grads: dict[Real, Real] = {}
-            pass_back([place], [gate], upstream, grads)
+            pass_back([(place, gate)], upstream, grads)
             return [grads[place]]
 
         arity = len(self.passes)
