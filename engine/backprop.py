@@ -44,7 +44,7 @@ def pass_back(edges: Iterable[tuple[Real, Real]], upstream: Real, grads: Gradien
 def sweep(graph: list[Value], seed: Real = 1.0, partials_of: PartialsOf | None = None) -> Gradients:
     """The gradient of each node that the sweep reaches, in a new dict. No `.grad` is touched.
 
-    `graph` comes from `nodes`, so the result is last. Tools may bring partials of their own.
+    `graph` comes from `nodes`, so the result is last. Only tools give `partials_of`.
     """
     grads = {graph[-1]: seed}
     for node in reversed(graph):

@@ -25,7 +25,7 @@ class Value:
     __slots__ = ("data", "grad", "label", "serial", "group", "source")  # smaller than a __dict__
 
     # How the node was computed. These are a leaf's answers, which the subclasses override.
-    op: Any = None  # for c = a * b, this is ops.MUL
+    op: Any = None  # for c = a * b, it is ops.MUL; a leaf has none
     operands: tuple[Real, ...] = ()  # (a, b), like micrograd's _prev; for a * 2, it is (a, 2.0)
     inputs: tuple[float, ...] = ()  # (a.data, b.data), as they were when c was computed
     is_leaf = True
@@ -101,7 +101,7 @@ class Value:
 
         A leaf's `.grad` is added to, so that several losses can add up in one weight. Any other
         node's is replaced, so that a second call does not pass the first one's gradient on again.
-        If a gradient is not finite, this raises an ArithmeticError and changes nothing.
+        If a leaf's gradient is not finite, this raises an ArithmeticError and changes nothing.
         """
         backprop.backward(backprop.nodes(self))
 
@@ -122,7 +122,7 @@ class Value:
         return Constant(self.data) if type(self.data) is float else unusual.detach(self)
 
     def record(self, op: Op, operands: tuple[Real, ...]) -> Real:
-        """Make the node for `op` applied to `operands`, of which this Value is one."""
+        """Make the node for `op` on `operands`, this Value among them. a * b takes a short cut."""
         inputs = []
         for operand in operands:
             if isinstance(operand, Value) and type(number := operand.data) is float:

@@ -42,7 +42,7 @@ POW = Builtin("**", math.pow, lambda out, x, y: _power_partials(out, x, y), writ
                     OverflowError: "floats overflow at 1.8e308, so scale the base down"})
 NEG = Builtin("neg", neg, lambda out, x: (-1.0,), written=negation)
 ABS = Builtin("abs", abs, lambda out, x: (1.0 if x > 0 else -1.0 if x < 0 else 0.0,))
-# None and not 0: an infinite slope further down would turn a 0 into NaN, but None stops the sweep.
+# None and not 0: an infinite slope elsewhere would turn a 0 into NaN, but None skips the operand.
 relu = Builtin("relu", lambda x: 0.0 if x <= 0 else x, lambda out, x: (1.0 if x > 0 else None,))
 
 exp = Builtin("exp", math.exp, lambda out, x: (None if x == -inf else out,),
