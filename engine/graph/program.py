@@ -24,18 +24,6 @@ class Program:
         return self._sources.at(place) if place else None
 
     @cached_property
-    def users(self) -> list[list[Node]]:
-        """For each node, those that have it as an operand, oldest first and each once."""
-        users: list[list[Node]] = [[] for _ in self._nodes]
-        for node in self._nodes:
-            for operand in node.operands:
-                if type(operand) is Node:
-                    known = users[operand.index]
-                    if not known or known[-1] is not node:
-                        known.append(node)
-        return users
-
-    @cached_property
     def names(self) -> Names:
         """What the nodes and calls are called."""
         nodes, places = self._nodes, self._places

@@ -54,7 +54,7 @@ class Graph:
 
     def users(self, node: Node) -> list[Node]:
         """The nodes that have this one as an operand, oldest first and each once."""
-        return self._program.users[node.index]
+        return [user for user in self.nodes if node in user.operands]
 
     def source(self, node: Node) -> Source | None:
         """The expression that made a node, if that was under a trace."""

@@ -67,7 +67,10 @@ class Names:
             return self._expressions.get(operand) or self._unwritten(operand)
         if scope not in self._local_phrases:
             self._name_locally(scope)
-        return self._local_phrases[scope].get(operand) or self._plain(operand, scope)
+        phrases = self._local_phrases[scope]
+        if operand not in phrases:  # it came in from outside the call
+            phrases[operand] = self._plain(operand, scope)
+        return phrases[operand]
 
     def definition(self, node: Node, call: Call | None = None) -> str:
         """How a computed node was made, in the names of its operands."""
@@ -78,7 +81,7 @@ class Names:
         found = [node.label] if node.label else []
         found += [path.text for path in self._callers.paths(node)]
         if self._traced:
-            found += self._traced.all_names(node, self._first_user(node))
+            found += self._traced.all_names(node, self.first_user(node))
         return list(dict.fromkeys([self[node], *map(printable, found)]))
 
     def find(self, text: str) -> list[Node]:
@@ -142,6 +145,11 @@ class Names:
         if paths := self._callers.paths(node):
             return paths[0].text
         return self._traced.outermost_name(node) if self._traced else None
+
+    def first_user(self, node: Node) -> Node | None:
+        """The oldest node that has this one as an operand. The result has none."""
+        index = self._first_use[node.index]
+        return self._nodes[index] if index < len(self._nodes) else None
 
     def _name_all(self) -> None:
         counts: Counter[str] = Counter()
@@ -215,11 +223,7 @@ class Names:
         return Phrase(_escaped(text), binding)
 
     def _traced_name(self, node: Node) -> str | None:
-        return self._traced.best_name(node, self._first_user(node)) if self._traced else None
-
-    def _first_user(self, node: Node) -> Node | None:
-        index = self._first_use[node.index]
-        return self._nodes[index] if index < len(self._nodes) else None
+        return self._traced.best_name(node, self.first_user(node)) if self._traced else None
 
 
 def _kind(node: Node) -> str:

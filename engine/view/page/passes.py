@@ -98,7 +98,8 @@ class Passes:
         return self._templates.setdefault(text, len(self._templates))
 
     def _first_user(self, leaf: Node) -> int:
-        return next((user.index for user in self._graph.users(leaf)), -1)
+        user = self._graph.names.first_user(leaf)
+        return user.index if user else -1
 
     def _held(self) -> Iterator[tuple[int, tuple[str, str]]]:
         """What each `.grad` holds, where a backward pass has left something else than it should."""

@@ -12,13 +12,14 @@ from math import inf
 from typing import NamedTuple
 
 from engine.graph import Call, Node
-from engine.view.scene.boxes import HEIGHT, NARROWEST, RANGE_WIDTH, Box, Boxes, exit_box
+from engine.view.scene.boxes import NARROWEST, RANGE_WIDTH, Box, Boxes, exit_box
 from engine.view.scene.outline import Level
 
 COLUMN_GAP, ROW_GAP = 36, 12
 MOST_BUNDLES = 4  # that go into one call; more are merged
 SHORTEST_SHARE = 0.6  # a stretch may be cut this much shorter than fits, to cut fewer arrows
 MOST_REMEMBERED = 200  # parts, so that a long level never has all its boxes in memory
+_ANY_BUNDLE = Box("earlier", "", "", (), RANGE_WIDTH)  # all bundles are of this size
 _SUBSCRIPTS = re.compile(r"(\[[-\d, ]+\])+$")
 
 Columns = dict[Box | str, int]  # counted from the right; a string is the title of a bundle
@@ -277,14 +278,13 @@ class _Growth:
 
     def size(self) -> Room:
         """How large the picture is so far."""
-        widths: defaultdict[int, int] = defaultdict(int)
-        heights: defaultdict[int, int] = defaultdict(int)
-        for box, column in self.columns.items():
-            width, height = (
-                (RANGE_WIDTH, HEIGHT) if isinstance(box, str) else (box.width, box.height)
-            )
-            widths[column] = max(widths[column], width)
-            heights[column] += height + ROW_GAP
+        widths: dict[int, int] = {}
+        heights: dict[int, int] = {}
+        for source, column in self.columns.items():
+            box = source if isinstance(source, Box) else _ANY_BUNDLE
+            if box.width > widths.get(column, 0):
+                widths[column] = box.width
+            heights[column] = heights.get(column, 0) + box.height + ROW_GAP
         width = sum(widths.values()) + COLUMN_GAP * (len(widths) - 1) + self._exit_width
         return Room(width, max(heights.values()) - ROW_GAP, len(self.columns))
 
