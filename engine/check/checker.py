@@ -165,9 +165,6 @@ def _check_formula(
     if error := _nothing_to_measure(problem):
         return error
     failed = _add_rows(Comparison(problem), report, rng)
-    if failed and problem.find_rounding():  # a term may have been lost, as in (x + 1e14) - 1e14
-        report.rows.clear()
-        failed = _add_rows(Comparison(problem), report, rng)
     error = _unsteady(problem, REPEATS_BEFORE_BLAME if failed else 1)
     if error or failed is None:
         return error
@@ -186,6 +183,9 @@ def _add_rows(comparison: Comparison, report: Report, rng: random.Random) -> Row
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, where a long step overflows
         rows = comparison.rows(rng)
+        # Rounding may be to blame, as in (x + 1e14) - 1e14, or in a gradient of 1e-17 for x / x.
+        if not all(row.passed for row in rows) and comparison.problem.find_rounding():
+            rows = Comparison(comparison.problem).rows(rng)
     report.rows += rows
     return next((row for row in rows if not row.passed), None)
 

@@ -9,6 +9,7 @@ import pytest
 
 from engine import gradcheck
 from tests.check.helpers import failure, named
+from tests.learners.corpus import STYLES, build, program
 from tests.learners.quirky import SOURCES, load
 
 
@@ -143,6 +144,19 @@ def test_a_kink_in_a_right_engine():
 def test_cancellation_in_another_engine():
     (row,) = gradcheck(lambda x: (x + 1e14) + -1e14 + x * x, load("lecture").leaf(1.0)).rows
     assert row.numeric == pytest.approx(3, abs=0.1)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("seed", ["7301 24", "x 133", "x 196"])
+def test_paths_that_cancel_but_for_rounding_raise_no_false_alarm(style, seed):
+    f, point = program(seed)
+    rows = gradcheck(f, *map(build(style).Value, point)).rows
+    assert rows[0].numeric == pytest.approx(0, abs=1e-12) and rows[0].bound < 1e-6
+
+
+def test_a_term_that_is_lost_in_rounding_raises_no_false_alarm():
+    (row,) = gradcheck(lambda x: x + x.sin(), build("closures").Value(1e18)).rows
+    assert row.backprop == 1 + math.cos(1e18) and row.numeric == pytest.approx(1)
 
 
 def test_inputs_of_a_subclass_that_draws_its_own_number():

@@ -5,7 +5,7 @@ The gradients come from our engine, from someone else's, or from a formula deriv
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
@@ -17,6 +17,7 @@ from engine import backprop, ops
 from engine.arrays import data_of
 from engine.calculus import grad
 from engine.check.totals.rounding import all_gradients, noise_in, rounding_of, unverifiable
+from engine.graph import Unreadable, read
 from engine.graph.foreign import Layout, is_value, layout_of, nodes_behind, own_gradients
 from engine.support.groups import tracer
 from engine.value import Value
@@ -34,11 +35,19 @@ class Claim:
     noise: float  # the rounding in the result
     slack: list[float]  # the part of each gradient that differences cannot confirm
 
+    @staticmethod
+    def from_graph(claimed: list[float], gradients: dict[Any, float], inputs: list[Any]) -> "Claim":
+        """Size up the rounding from the `gradients` of all the nodes of the result's graph."""
+        noise = noise_in(gradients)
+        slack = unverifiable(gradients, noise)
+        return Claim(claimed, noise, [slack.get(value, 0.0) for value in inputs])
+
 
 class Problem(ABC):
     """`call()` computes a result from `inputs`. At their `point` it is `root`, worth `y`."""
 
     claimant = "backprop"
+    twin: Claim | None = None  # that of a graph which does the same, once `find_rounding` has one
 
     def __init__(self, call: Callable[[], Any], inputs: list[Any], names: list[str]) -> None:
         self.call, self.inputs, self.names = call, inputs, names
@@ -51,6 +60,10 @@ class Problem(ABC):
     @abstractmethod
     def claim(self) -> Claim:
         """Get the gradients, and leave no trace of it."""
+
+    def find_rounding(self) -> bool:
+        """Look more closely at the rounding, before a gradient is blamed. False if we cannot."""
+        return False
 
     @contextmanager
     def moved(self, moves: dict[int, float]) -> Iterator[None]:
@@ -102,9 +115,7 @@ class OwnProblem(Problem):
             claimed = [float(value.grad) for value in self.inputs]
         finally:
             backprop.store(held, held.values())
-        noise = noise_in(gradients)
-        slack = unverifiable(gradients, noise)
-        return Claim(claimed, noise, [slack.get(value, 0.0) for value in self.inputs])
+        return Claim.from_graph(claimed, gradients, self.inputs)
 
     def reaches_an_input(self) -> bool:
         """Whether any input is in the result's graph."""
@@ -134,8 +145,18 @@ class ForeignProblem(Problem):
         graph = nodes_behind(self.root)[::-1]  # the result comes last
         left = own_gradients(self.inputs + graph)
         assert left is not None  # an engine with no sweep has been refused
+        if self.twin:
+            return replace(self.twin, gradients=left[:count])
         noise = rounding_of(zip(map(self.layout.data, graph), left[count:]))
         return Claim(left[:count], noise, [0.0] * count)
+
+    def find_rounding(self) -> bool:
+        """Read their graph, which shows where its paths cancel. False if it cannot be read."""
+        with suppress(Unreadable):
+            graph = read(self.root, variables={})
+            gradients = dict.fromkeys(graph.nodes, 0.0) | graph.gradients
+            self.twin = Claim.from_graph([], gradients, list(map(graph.node_of, self.inputs)))
+        return self.twin is not None
 
 
 class FormulaProblem(Problem):
@@ -157,7 +178,6 @@ class FormulaProblem(Problem):
     ) -> None:
         super().__init__(lambda: f(*map(data_of, arguments.values())), inputs, names)
         self.f, self.formula, self.arguments = f, formula, arguments
-        self.twin: Claim | None = None  # that of the same f on Values, once it has been run
 
     def number(self, result: Any) -> float:
         """The number that f gave."""
