@@ -145,8 +145,10 @@ def main() -> None:
     random.seed(0)
     picture(tree(4))  # finds Graphviz
     print_header("job", "nodes", "time", "result", "target")
-    for name, forward in (("transformer", transformer()), ("moons", moons_loss())):
+    models = {"transformer": transformer(), "moons": moons_loss()}
+    for name, forward in models.items():  # first, while the collector has no other graph to walk
         report_tracing(name, forward)
+    for name, forward in models.items():
         report(f"{name}: explain", page, y := traced(forward), "5 s, 5 MB")
         report_in_browser(name, y)
         report(f"{name}: explain, with no trace", page, forward(), "5 s, 5 MB")
