@@ -147,7 +147,7 @@ def test_cancellation_in_another_engine():
 
 
 @pytest.mark.parametrize("style", STYLES)
-@pytest.mark.parametrize("seed", ["7301 24", "x 133", "x 196"])
+@pytest.mark.parametrize("seed", ["7301 24", "8101 16", "x 133", "x 196"])
 def test_paths_that_cancel_but_for_rounding_raise_no_false_alarm(style, seed):
     f, point = program(seed)
     rows = gradcheck(f, *map(build(style).Value, point)).rows

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import count
-from math import isclose
+from math import isclose, isfinite
 from numbers import Real
 from typing import Any
 
@@ -18,6 +18,7 @@ from engine.arrays import data_of
 from engine.calculus import grad
 from engine.check.totals.rounding import all_gradients, noise_in, rounding_of, unverifiable
 from engine.graph import Unreadable, read
+from engine.graph.auditing.numbers import ROUNDING, uncancelled
 from engine.graph.foreign import Layout, is_value, layout_of, nodes_behind, own_gradients
 from engine.support.groups import tracer
 from engine.value import Value
@@ -155,7 +156,12 @@ class ForeignProblem(Problem):
         with suppress(Unreadable):
             graph = read(self.root, variables={})
             gradients = dict.fromkeys(graph.nodes, 0.0) | graph.gradients
-            self.twin = Claim.from_graph([], gradients, list(map(graph.node_of, self.inputs)))
+            inputs: list[Any] = list(map(graph.node_of, self.inputs))
+            twin, sizes = Claim.from_graph([], gradients, inputs), uncancelled(graph.nodes)
+            # Their sweep may follow each path by itself, so that nothing cancels until the end.
+            by_paths = [ROUNDING * sizes.get(node, 0.0) for node in inputs]
+            by_paths = [error if isfinite(error) else 0.0 for error in by_paths]
+            self.twin = replace(twin, slack=list(map(max, twin.slack, by_paths)))
         return self.twin is not None
 
 

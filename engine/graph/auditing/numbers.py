@@ -3,6 +3,7 @@
 from itertools import accumulate, combinations
 from math import isfinite
 
+from engine import backprop
 from engine.graph.model import Node
 
 DIGITS = 4  # numbers are shown to this many digits, and people type about as many by hand
@@ -44,6 +45,11 @@ def is_on_kink(node: Node) -> bool:
         if len(sides) == 2 and abs(sides[0] - sides[1]) > KINK * max(1.0, *map(abs, sides)):
             return True
     return False
+
+
+def uncancelled(nodes: list[Node]) -> dict[Node, float]:
+    """What each gradient would be if no shares cancelled. Its rounding is in proportion to this."""
+    return backprop.sweep(nodes, 1.0, lambda node: [abs(x or 0.0) for x in node.partials()])
 
 
 def number(x: float, digits: int = DIGITS) -> str:

@@ -10,9 +10,8 @@ from functools import cached_property
 from math import isfinite
 from typing import Literal
 
-from engine import backprop
 from engine.graph.auditing.evidence import Evidence
-from engine.graph.auditing.numbers import ROUNDING, close, is_sum_of_some
+from engine.graph.auditing.numbers import ROUNDING, close, is_sum_of_some, uncancelled
 from engine.graph.model import Node
 
 Stage = Literal["none", "partial", "complete"]
@@ -170,5 +169,4 @@ class Verdicts:
 
     @cached_property
     def _sizes(self) -> dict[Node, float]:
-        """What each gradient would be if no shares cancelled."""
-        return backprop.sweep(self._nodes, 1.0, lambda n: [abs(x or 0.0) for x in n.partials()])
+        return uncancelled(self._nodes)
