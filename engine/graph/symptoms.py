@@ -68,7 +68,7 @@ def is_squashing(op: Op | None) -> bool:
 
 def is_closed(node: Any) -> bool:
     """Whether a Node or a Value is a gate that passes nothing back."""
-    pairs = zip(node.operands, node.partials()) if is_gate(node.op) else ()
+    pairs = node.edges() if is_gate(node.op) else ()
     slopes = [slope for operand, slope in pairs if type(operand) is not float]
     return bool(slopes) and all(slope is None for slope in slopes)
 
@@ -151,7 +151,7 @@ class _Examination:
             yield from islice(self._closed(node.op), 1)
         if is_saturated(node):
             yield self._saturated(node.op)
-        for operand, slope in zip(node.operands, node.partials()) if isfinite(upstream) else ():
+        for operand, slope in node.edges() if isfinite(upstream) else ():
             if slope is not None and not isfinite(slope * upstream) and _takes_gradient(operand):
                 yield self._not_finite(node.op, operand, slope)
 

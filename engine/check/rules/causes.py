@@ -38,7 +38,7 @@ def wrong_rule(finding: edges.Finding, order: int = 1) -> GradientError:
 def cause_of(problem: OwnProblem, row: Row, index: int, rng: random.Random) -> GradientError:
     """The error for the input at `index`, whose `row` failed."""
     kink = None
-    gradients = all_gradients(problem.root)
+    gradients = all_gradients(backprop.nodes(problem.root))
     for edge in edges.sample(_downstream(problem, index), THOROUGH, rng):
         finding = edges.first_order(*edge)
         if finding.wrong:

@@ -108,7 +108,7 @@ class OwnProblem(Problem):
 
     def claim(self) -> Claim:
         """Run `backward()` itself, from zeroed gradients."""
-        gradients = all_gradients(self.root)
+        gradients = all_gradients(backprop.nodes(self.root))
         held = {node: node.grad for node in [*gradients, *self.inputs]}
         try:
             backprop.store(held, [0.0] * len(held))
@@ -155,7 +155,7 @@ class ForeignProblem(Problem):
         """Read their graph, which shows where its paths cancel. False if it cannot be read."""
         with suppress(Unreadable):
             graph = read(self.root, variables={})
-            gradients = dict.fromkeys(graph.nodes, 0.0) | graph.gradients
+            gradients = all_gradients(graph.nodes)
             inputs: list[Any] = list(map(graph.node_of, self.inputs))
             twin, sizes = Claim.from_graph([], gradients, inputs), uncancelled(graph.nodes)
             # Their sweep may follow each path by itself, so that nothing cancels until the end.

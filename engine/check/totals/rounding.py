@@ -31,9 +31,8 @@ def rounding_of(terms: Iterable[tuple[float, float | None]]) -> float:
     return fsum(filter(isfinite, errors))
 
 
-def all_gradients(root: Value) -> dict[Value, float]:
+def all_gradients(graph: list[Any]) -> dict[Any, float]:
     """The gradient of every node, oldest first, with 0 behind a closed gate."""
-    graph = backprop.nodes(root)
     return dict.fromkeys(graph, 0.0) | backprop.sweep(graph)
 
 
@@ -80,7 +79,6 @@ def _relative_errors(graph: Iterable[Value]) -> dict[Value, float]:
     """The share of each node's number that may be rounding. It is large after a cancellation."""
     errors: dict[Any, float] = {}
     for node in graph:
-        edges = zip(node.operands, node.partials())
-        inherited = [errors.get(operand, 0.0) * (slope or 0.0) for operand, slope in edges]
+        inherited = [errors.get(operand, 0.0) * (slope or 0.0) for operand, slope in node.edges()]
         errors[node] = hypot(ulp(node.data), *inherited) if inherited else 0.0
     return {node: error / (abs(node.data) or 1.0) for node, error in errors.items()}

@@ -152,7 +152,7 @@ class Verdicts:
         uses: dict[Node, list[tuple[Node, float | None]]] = {node: [] for node in self._differing}
         for user in reversed(self._nodes):
             held = self.true(user) if self.evidence.keeps_only_leaves else user.held
-            for operand, slope in zip(user.operands, user.partials()):
+            for operand, slope in user.edges():
                 if isinstance(operand, Node) and operand in uses:
                     uses[operand].append(
                         (user, slope * held if held and slope is not None else None)
