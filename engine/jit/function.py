@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.backprop import nodes
 from engine.jit.pipeline import compile_tape
-from engine.jit.recorded import Machines, Recorded
+from engine.jit.recorded import Cache, Recorded
 from engine.jit.recording.columns import Columns, copied
 from engine.jit.recording.snapshot import Snapshot
 from engine.jit.running.machine import Floats
@@ -28,7 +28,7 @@ class Jitted:
             raise ValueError(f"threads must be at least 1, got {threads}")
         functools.update_wrapper(self, function, updated=())
         self.function, self.threads = function, threads
-        self._machines: Machines = {}
+        self._cache = Cache()
 
     def __call__(self, *row: Real, **options: Any) -> Real:
         return self.function(*row, **options)
@@ -38,7 +38,7 @@ class Jitted:
         if owner is None:
             return self
         bound = Jitted(self.function.__get__(owner), self.threads)
-        bound._machines = self._machines
+        bound._cache = self._cache
         return bound
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -83,7 +83,7 @@ class Jitted:
         return Trainer(self.function, self._record, run)
 
     def _record(self, columns: Columns, *which: Any) -> Recorded:
-        return Recorded(self.function, columns, self._machines, self.threads, *which)
+        return Recorded(self.function, columns, self._cache, self.threads, *which)
 
     def _record_following(self, columns: Columns) -> Recorded:
         """Record with every older leaf free to move. Some show only when they are used."""

@@ -4,6 +4,7 @@ Machine code only says that something was not finite. The rows are then halved u
 blame are alone, and eager code runs them: it raises its usual error, or supplies the answer.
 """
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from math import isfinite, nan
@@ -16,20 +17,25 @@ from engine import backprop, ops
 from engine.jit.emitting.update import Update
 from engine.jit.passes.tiles import power_of_2
 from engine.jit.pipeline import Options, compile_tape
-from engine.jit.recording.columns import Columns
+from engine.jit.recording.columns import Columns, naming_the_row
 from engine.jit.recording.record import record
 from engine.jit.running import llvm
 from engine.jit.running.machine import Floats, Machine, Rows, Task
 from engine.jit.standins import JitError
-from engine.op import UNDEFINED, Op, Real
-from engine.support.groups import group
+from engine.op import Op, Real
 from engine.support.numbers import as_number
 from engine.value import Node, Value
 
-_MACHINES_KEPT = 8
+_KEPT = 8
 _MANY_ROWS = 1024  # from here on, more rows call for no other code
 
-Machines = dict[object, Machine]
+
+class Cache:
+    """What a jitted function keeps from call to call."""
+
+    def __init__(self) -> None:
+        self.machines: dict[object, Machine] = {}
+        self.recordings: deque[int] = deque(maxlen=2 * _KEPT)  # see `record`
 
 
 class Recorded:
@@ -39,13 +45,13 @@ class Recorded:
         self,
         function: Callable[..., Real],
         columns: Columns,
-        machines: Machines,
+        cache: Cache,
         threads: int | None,
         moving: Collection[Value] = (),
         parameters: Sequence[Value] | None = None,
     ) -> None:
         self.function, self.columns, self.threads = function, columns, threads
-        self._record = partial(record, function, columns, moving)
+        self._record = partial(record, function, columns, moving, cache.recordings)
         self._recorder = recorder = self._record()
         self.tape, inputs, self.returned = recorder.tape, recorder.inputs, recorder.returned
         places = {x: place for place, x in enumerate(inputs) if type(x) is not float}
@@ -53,7 +59,7 @@ class Recorded:
         for parameter in parameters or ():  # weight decay moves even one that is not used
             if parameter not in places:
                 places[parameter] = len(inputs)
-                self.tape.add("input", (), len(inputs))
+                self.tape.add_inputs(1)
                 inputs.append(parameter)
         self.inputs: list[Any] = inputs
         self.values: tuple[Any, ...] = tuple(parameters or self.read)
@@ -61,7 +67,7 @@ class Recorded:
         self._numbers = np.array([x if type(x) is float else 0.0 for x in inputs], np.float64)
         self._all_values: list[Any] = list(places)
         self._all_places = np.array(list(places.values()), np.int64)
-        self._machines, self._own_machines = machines, dict[object, Machine]()
+        self._machines, self._own_machines = cache.machines, dict[object, Machine]()
 
     def options(self, rows: int, mean: bool = True, update: Update | None = None) -> Options:
         if mean and list in self.returned:
@@ -78,7 +84,7 @@ class Recorded:
             # Taken out and put back, so that the one unused for longest comes first.
             kept[key] = found = kept.pop(key, None) or compile_tape(self.tape, options)
             self._own_machines[rows, mean, update] = found
-            for old in list(kept)[:-_MACHINES_KEPT]:
+            for old in list(kept)[:-_KEPT]:
                 kept.pop(old, None)
         return self._own_machines[rows, mean, update]
 
@@ -130,12 +136,8 @@ class Recorded:
         return result + ops.sum(map(self.eager, mean.failed)) / len(rows)  # type: ignore[no-any-return]
 
     def eager(self, row: int) -> Real:
-        try:
-            with group(f"row {row}"):
-                return self.function(*self.columns.row(row))
-        except (*UNDEFINED, IndexError, TypeError, AttributeError) as error:
-            error.args = (f"row {row}: {error}",)
-            raise
+        with naming_the_row(row):
+            return self.function(*self.columns.row(row))
 
 
 def _rows_that_fail(rows: Rows, works: Callable[[Rows], bool]) -> Iterator[int]:

@@ -1,6 +1,7 @@
 """What all of the compiler's stand-ins have in common, and how they refuse."""
 
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,6 +31,13 @@ def refuse(problem: str) -> NoReturn:
     error = JitError(f"jit: {problem}\n  {line.filename}, line {line.lineno}: {line.line}")
     _refusals.get([]).append(error)
     raise error
+
+
+def refuse_function(function: object, problem: str) -> NoReturn:
+    """Raise a JitError for which no one line is to blame."""
+    code = getattr(function, "__code__", None)
+    place = f"\n  {code.co_filename}, line {code.co_firstlineno}" if code else ""
+    raise JitError(f"jit: {problem}{place}")
 
 
 def refusal(problem: str) -> Callable[..., Any]:
@@ -94,9 +102,56 @@ class Unknown(StandIn):
 class Unreadable(Unknown):
     """Takes the place of what changes at each step, but is not known to the machine code."""
 
-    record = pick = __bool__ = __iter__ = __len__ = __getitem__ = __format__ = refusal(
+    refuse = record = pick = __bool__ = __iter__ = __len__ = __getitem__ = __format__ = refusal(
         "a .grad cannot be read inside the function, nor the optimiser's .steps or .state"
     )
 
 
 UNREADABLE = Unreadable()
+
+
+class WriteOnly(StandIn):
+    """Takes the place of a counter or a log. All that is done with it gives itself again.
+
+    It refuses only where the outcome would steer the function. Other threads get the real thing.
+    """
+
+    refuse = refusal(
+        "this reads something that changes at each call of the function, such as a counter, and "
+        "compiled code would repeat one call. Change it in fit's callback, or make it a column"
+    )
+
+    def __init__(self, real: object) -> None:
+        self._real, self._thread = real, threading.current_thread()
+
+    def record(self, *operands: Any) -> Real:
+        return self
+
+    def pick(self, sequence: Any) -> Real:
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # NumPy asks for such names, to learn what it has been given
+            raise AttributeError(name)
+        return self if threading.current_thread() is self._thread else getattr(self._real, name)
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
+
+    def __repr__(self) -> str:
+        return "<something that changes at each call>"
+
+
+def _write_only(name: str, steers: bool) -> Callable[..., Any]:
+    def method(self: WriteOnly, *arguments: Any, **options: Any) -> Any:
+        if threading.current_thread() is not self._thread:
+            return getattr(self._real, name)(*arguments, **options)
+        return self.refuse() if steers else self
+
+    return method
+
+
+_STEERS = "bool index int float hash len iter contains"
+_ABSORBED = "call next getitem setitem delitem lt le gt ge eq ne mod floordiv round array_ufunc"
+for _name in f"{_STEERS} {_ABSORBED}".split():
+    setattr(WriteOnly, f"__{_name}__", _write_only(f"__{_name}__", _name in _STEERS.split()))

@@ -152,7 +152,7 @@ def test_changes_are_seen_and_code_is_reused(monkeypatch):
     assert function.mean([1, 2]).data == 3
     monkeypatch.setitem(globals(), "scale", 4.0)
     w.data = 10
-    assert (function.mean([1, 2]).data, len(function._machines)) == (60, 1)
+    assert (function.mean([1, 2]).data, len(function._cache.machines)) == (60, 1)
     through_op = jit(leaky)
     assert through_op.map([-8]) == [-2]
     monkeypatch.setitem(globals(), "scale", 8.0)

@@ -170,7 +170,7 @@ def test_an_endless_function_is_stopped(monkeypatch):
 def test_a_dropped_function_frees_its_code():
     function = jit(lambda x: x + 1)
     function.map([1])
-    [code] = [weakref.ref(machine._engine) for machine in function._machines.values()]
+    [code] = [weakref.ref(machine._engine) for machine in function._cache.machines.values()]
     del function
     assert code() is None
 

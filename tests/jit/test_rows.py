@@ -1,5 +1,7 @@
 """Rows of different lengths, and `bind`."""
 
+from types import MappingProxyType
+
 import numpy as np
 import pytest
 
@@ -93,12 +95,11 @@ def test_bind_records_once_and_serves_ones_own_loop():
 @pytest.mark.parametrize("hidden", [False, True])
 def test_bind_follows_every_value(function, hidden):
     w, v = Value(0.5), Value(0.25)
-    # Behind an iterator, w shows only when the function uses it.
-    source = iter(lambda: w, None) if hidden else None
-    holder = [] if hidden else [w]
+    # Inside an object that is written in C, w shows only when the function uses it.
+    holder = MappingProxyType({0: w}) if hidden else [w]
 
     def row_loss(x):
-        return function(next(source) if hidden else holder[0], v, x)
+        return function(holder[0], v, x)
 
     loss = without_fallback(row_loss).bind([1, 2])
     w.data, v.data = -0.3, 4

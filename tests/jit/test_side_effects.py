@@ -127,7 +127,7 @@ def test_training_in_another_thread_is_not_undone():
         thread.join()
         return w * x
 
-    assert (jit(function).map([2]).tolist(), w.data) == ([6], 3)
+    assert (jit(function).map([2]).tolist(), w.data) == ([8], 4)
 
 
 def test_weights_that_are_made_on_first_use_stay():

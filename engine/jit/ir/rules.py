@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
 
@@ -20,6 +20,8 @@ class Rule:
     name: str
     value: Formula  # (*operands) -> result
     partials: Formula  # (result, *operands) -> for each operand, whether it is open, and its slope
+    op: Op | str = field(compare=False)
+    fixed: Sequence[float] = field(compare=False, default=())
 
     def __hash__(self) -> int:
         return self.value._hash
@@ -65,7 +67,7 @@ def trace_rule(op: Op | str, arity: int, fixed: Sequence[float] = ()) -> Rule:
         return list(chain.from_iterable(map(Gate.of, slopes)))
 
     name = op if isinstance(op, str) else op.name + "".join(f"{number:g}" for number in fixed)
-    return Rule(name, trace(value, arity), trace(partials, 1 + arity, checked=False))
+    return Rule(name, trace(value, arity), trace(partials, 1 + arity, checked=False), op, fixed)
 
 
 # A user's op is traced anew for each recording, since it may read a global that has changed.

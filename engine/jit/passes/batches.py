@@ -27,8 +27,9 @@ class Batches:
         self.home: list[int] = []  # the node whose cell it has: its own, unless it is a detach
         self._depth: list[int] = []
         self._family: list[Any] = []  # alike for nodes that will lie side by side
+        weights = {tape.inputs[place] for place in wanted}
         for number in range(len(tape.nodes)):
-            self._describe(number, wanted)
+            self._describe(number, weights)
         groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
         matrices = self._matrices()
         for number, (kind, operands, detail) in enumerate(tape.nodes):
@@ -49,11 +50,11 @@ class Batches:
             return operands[1], operands[0], *operands[2:]
         return operands
 
-    def _describe(self, number: int, wanted: Collection[int]) -> None:
+    def _describe(self, number: int, weights: Collection[int]) -> None:
         kind, operands, detail = self.nodes[number]
         home, depth = number, 0
         if not operands:
-            needs = kind == "input" and detail in wanted
+            needs = number in weights
             space = ROW if kind == "column" else WEIGHTS if needs else CONSTANTS
             family: Any = space
         else:

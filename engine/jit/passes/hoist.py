@@ -86,7 +86,7 @@ def _look_up(tape: Tape, copies: dict[int, list[int]], depends: list[int]) -> Ta
         return tape.add(kind, tuple(map(new.__getitem__, operands)), detail)
 
     for number, node in enumerate(tape.nodes[: len(depends)]):
-        new[number] = second_version(number, node)
+        new[number] = second_version(number, node) if node[1] else number
     for place, (widths, results, checked) in enumerate(tape.variants):
         checked = tuple(x for node in checked for x in copies.get(node, [new[node]]))
         tape.variants[place] = Variant(widths, tuple(new[result] for result in results), checked)

@@ -6,6 +6,7 @@ product. Cells that follow no pattern are listed in a table.
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -27,7 +28,7 @@ def _not_nan(x: Any) -> list[Any]:
     return [x]
 
 
-_CHECKED_COPY = Rule("copy", trace(_not_nan, 1), COPY.partials)
+_CHECKED_COPY = replace(COPY, value=trace(_not_nan, 1))
 
 
 class Operand(NamedTuple):
@@ -73,12 +74,14 @@ class _Builder:
         used = self.home[np.concatenate(uses)]
         used = used[np.sort(np.unique(used, return_index=True)[1])]
         is_source = np.array([not operands for _, operands, _ in nodes])
+        places = self.tape.places()
         for space in WEIGHTS, CONSTANTS:
             inputs = used[(self.space[used] == space) & is_source[used]]
             self.cell[inputs] = np.arange(len(inputs))
             self.program.sizes[SPACES[space]] = len(inputs)
-            details = (nodes[node][2] for node in inputs.tolist())
-            self.program.inputs += [x if type(x) is int else float.fromhex(x) for x in details]
+            self.program.inputs += [
+                places[x] if x in places else float.fromhex(nodes[x][2]) for x in inputs.tolist()
+            ]
 
     def add_variant(self, variant: Variant) -> None:
         self.loops: list[Loop] = []

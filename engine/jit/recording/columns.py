@@ -1,7 +1,8 @@
 """The user's columns, as one array of float64 in which each row's numbers lie together."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from itertools import count
 from typing import Any, NamedTuple
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 
 from engine.jit.recording.symbols import Symbol
 from engine.jit.standins import refusal
-from engine.op import Real
+from engine.op import UNDEFINED, Real
 from engine.rows import as_argument, as_column
+from engine.support.groups import group
 
 CONTAINERS = (list, tuple, np.ndarray)
 
@@ -27,8 +29,8 @@ class Columns:
     """Rows of one shape are one variant. Variant 0 is the widest."""
 
     def __init__(self, columns: Sequence[Any]) -> None:
-        self._given = list(map(as_column, columns))
-        read = [_read(column, place) for place, column in enumerate(self._given, 1)]
+        self.given = list(map(as_column, columns))
+        read = [_read(column, place) for place, column in enumerate(self.given, 1)]
         lengths = [len(column.widths) for column in read]
         if len(set(lengths)) > 1:
             raise ValueError(f"the columns need one length, got {lengths}")
@@ -46,8 +48,8 @@ class Columns:
 
     def is_among(self, ids: Collection[int]) -> bool:
         """Whether one of these objects is a column, the array under one, or its first row."""
-        parts = [x for column in self._given for x in (column, getattr(column, "base", None))]
-        parts += [column[0] for column in self._given if isinstance(column, Sequence)]
+        parts = [x for column in self.given for x in (column, getattr(column, "base", None))]
+        parts += [column[0] for column in self.given if isinstance(column, Sequence)]
         return any(id(part) in ids for part in parts if part is not None)
 
     def same_as(self, other: "Columns") -> bool:
@@ -56,7 +58,7 @@ class Columns:
 
     def row(self, number: int) -> list[Real]:
         """One row as eager code gets it."""
-        return [as_argument(column[number]) for column in self._given]
+        return [as_argument(column[number]) for column in self.given]
 
     def stand_ins(
         self, number: int, make: Callable[[tuple[int, int], type], Real]
@@ -70,7 +72,7 @@ class Columns:
             is_whole = isinstance(model, np.ndarray) and _is_whole(model)
             return parts.view(WholeNumbers) if is_whole else parts
 
-        places = [count() for _ in self._given]
+        places = [count() for _ in self.given]
         row = [replace(model, column) for column, model in enumerate(self.row(number))]
         return row, tuple(map(next, places))
 
@@ -100,6 +102,17 @@ def like(model: Any, parts: list[Real]) -> Any:
     if isinstance(model, tuple):
         return getattr(model, "_make", tuple)(parts)
     return parts
+
+
+@contextmanager
+def naming_the_row(number: int) -> Iterator[None]:
+    """Around a call of the function in eager code."""
+    try:
+        with group(f"row {number}"):
+            yield
+    except (*UNDEFINED, IndexError, TypeError, AttributeError) as error:
+        error.args = (f"row {number}: {error}",)
+        raise
 
 
 def copied(column: Any) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
+from types import GeneratorType
 from typing import Any
 
 from engine.jit.ir.formulas import Formula, trace
@@ -91,7 +92,7 @@ class Rates:
         with between_steps(optimizer):
             own = Snapshot(run.schedule, moving=optimizer.params)
             read_by_steps = Snapshot([self._loss, optimizer], (), optimizer.params, own.ids)
-            if not own.holds_a_generator():
+            if GeneratorType not in own.kinds:  # whose progress could not be put back
                 with suppress(JitError), refusals_stand(), watching(optimizer.params):
                     rates = run.rates(steps)
                     if not read_by_steps.changed():

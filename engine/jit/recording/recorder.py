@@ -6,7 +6,7 @@ part of `sum(w * x for ...)`, which goes on the tape as one dot product.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import count, groupby
+from itertools import filterfalse, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from engine.jit.ir.tape import Tape, Variant
 from engine.jit.recording.columns import CONTAINERS, like
 from engine.jit.recording.snapshot import same
 from engine.jit.recording.symbols import TRUTHS, Symbol, kind_of
-from engine.jit.standins import Unreadable, refuse
+from engine.jit.standins import Unreadable, WriteOnly, refuse
 from engine.op import Op, Real
 from engine.support.numbers import as_number, is_array, map_over_arrays
 from engine.value import Value
@@ -44,7 +44,7 @@ class Recorder:
         self.tape, self.is_open = Tape(), True
         self.inputs: list[Any] = []  # Values and floats that are the same for every row
         self.returned: set[type] = set()  # Value, float or list, for the rows of any shape
-        self._started = started
+        self.started = started
         self._input_nodes: dict[Value | str, int] = {}
         self._numbers_read: dict[Value, Real] = {}
         self._vectors: dict[tuple[int, ...], tuple[int, object]] = {}
@@ -72,7 +72,7 @@ class Recorder:
         """Equal for two recordings that compute alike."""
         own = self._numbers_read  # the function makes these Values anew at each call
         inputs = [own.get(x, x) for x in self.inputs] if own else self.inputs
-        return self.tape.nodes, self.tape.variants, inputs
+        return self.tape.key(), tuple(inputs)
 
     def node_of(self, operand: Real) -> int:
         if type(operand) is Symbol:
@@ -85,32 +85,28 @@ class Recorder:
         if isinstance(operand, Value):
             node = self._input_nodes.get(operand)
             return self._first_use(operand) if node is None else node
-        if type(operand) is Unreadable:
-            operand.record()
+        if type(operand) in (Unreadable, WriteOnly):
+            operand.refuse()
         number = as_number(operand)
         node = self._input_nodes.get(number.hex())
-        return self._add_inputs({number.hex(): number}) if node is None else node
+        return self._add_inputs([number.hex()], [number])[0] if node is None else node
 
     def _first_use(self, value: Value) -> int:
-        if value.serial > self._started:
+        if value.serial > self.started:
             data: Any = value.data
             if type(data) is Symbol:  # as in Value(x)
                 if data.kind is Value:
                     raise TypeError("expected a real number, got a Value. Use the Value as it is")
                 return self.node_of(data)
             self._numbers_read[value] = data
-        return self._add_inputs({value: value})
+        return self._add_inputs([value], [value])[0]
 
-    def _add_inputs(self, sources: dict[Any, Any]) -> int:
-        """Each Value under itself, or float under its text. Gives the node of the first."""
-        first, places = (
-            len(self.tape.nodes),
-            range(len(self.inputs), len(self.inputs) + len(sources)),
-        )
-        self.tape.nodes += [("input", (), place) for place in places]
-        self._input_nodes.update(zip(sources, count(first)))
-        self.inputs += sources.values()
-        return first
+    def _add_inputs(self, keys: Sequence[Any], inputs: Sequence[Any]) -> range:
+        """A Value is its own key, and a float's key is its text."""
+        nodes = self.tape.add_inputs(len(inputs))
+        self._input_nodes.update(zip(keys, nodes))
+        self.inputs += inputs
+        return nodes
 
     def record(self, op: Op | str, operands: Sequence[Real]) -> Real:
         self._count(len(operands))
@@ -153,9 +149,10 @@ class Recorder:
         if key not in self._vectors:
             nodes: list[Any] = [None]
             if all(issubclass(kind, Value) for kind in set(map(type, elements))):
-                known, started = self._input_nodes, self._started
-                self._add_inputs({x: x for x in elements if x not in known and x.serial < started})
-                nodes = list(map(known.get, elements))
+                unknown = filterfalse(self._input_nodes.__contains__, dict.fromkeys(elements))
+                older = [x for x in unknown if x.serial < self.started]
+                self._add_inputs(older, older)
+                nodes = list(map(self._input_nodes.get, elements))
             node = self.tape.vector(map(self.node_of, elements) if None in nodes else nodes)
             self._vectors[key] = node, elements  # kept, so that their ids stay theirs
         return self._vectors[key][0]

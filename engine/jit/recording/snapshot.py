@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from numbers import Real
 from operator import attrgetter, is_
-from types import CellType, FunctionType, GeneratorType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,12 +33,19 @@ def same(x: object, y: object) -> bool:
     return x is y or issubclass(type(x), Real) and issubclass(type(y), Real) and x == y
 
 
+def is_opaque(kind: type) -> bool:
+    """Whether such objects can change unseen, as generators and the iterators written in C do."""
+    advance = getattr(kind, "__next__", None)
+    return inspect.ismethoddescriptor(advance) or issubclass(kind, random.SystemRandom)
+
+
 class Place(NamedTuple):
     """Something that code can change, such as a list or one attribute, as a list of contents."""
 
     read: Callable[[], list[Any]]
     write: Callable[[list[Any]], object]
     saved: list[Any]
+    container: object  # None for variables
 
     def changed(self) -> bool:
         now, saved = self.read(), self.saved
@@ -63,7 +70,7 @@ class Snapshot:
     ) -> None:
         self.values: set[Value] = set()
         self.kinds: set[type] = set()  # of all the objects found
-        self._places: list[Place] = []
+        self.places: list[Place] = []
         self._attributes: list[tuple[dict[str, Any], dict[str, Any]]] = []  # and a copy of them
         self._arrays: list[tuple[Any, Any]] = []  # likewise
         self._generators: list[Any] = [random, np.random]
@@ -89,7 +96,7 @@ class Snapshot:
 
     def changed(self) -> bool:
         """Whether anything but a random generator has changed."""
-        return bool(self._changed_arrays()) or any(map(Place.changed, self._places))
+        return bool(self.changed_arrays()) or any(map(Place.changed, self.places))
 
     def drew_random_numbers(self) -> bool:
         return _comparable(list(map(_state_of, self._generators))) != _comparable(self._states)
@@ -98,14 +105,10 @@ class Snapshot:
         kinds = self.kinds | {type(value.data) for value in self.values}
         return any(issubclass(kind, StandIn) for kind in kinds)
 
-    def holds_a_generator(self) -> bool:
-        """Such as `(x for ...)`, whose progress cannot be put back."""
-        return GeneratorType in self.kinds
-
     def restore(self) -> None:
-        for place in filter(Place.changed, self._places):
+        for place in filter(Place.changed, self.places):
             place.write(place.saved)
-        for now, copy in self._changed_arrays():
+        for now, copy in self.changed_arrays():
             now[...] = copy
         if self.drew_random_numbers():
             list(map(_set_state, self._generators, self._states))
@@ -125,16 +128,16 @@ class Snapshot:
             if new := {name: x for name, x in attributes.items() if x is not saved.get(name)}:
                 weights = {name: x for name, x in new.items() if _is_new_weights(x, self.values)}
                 _refill(attributes, _flattened(saved | weights))
-        for place in filter(Place.changed, self._places):
+        for place in filter(Place.changed, self.places):
             if Snapshot(place.read(), place.saved).holds_a_stand_in():
                 place.write(place.saved)
 
-    def _changed_arrays(self) -> list[tuple[Any, Any]]:
+    def changed_arrays(self) -> list[tuple[Any, Any]]:
         return [(now, copy) for now, copy in self._arrays if now.tobytes() != copy.tobytes()]
 
-    def _add(self, read: Any, write: Any) -> list[Any]:
-        self._places.append(Place(read, write, read()))
-        return self._places[-1].saved
+    def _add(self, read: Any, write: Any, container: object = None) -> list[Any]:
+        self.places.append(Place(read, write, read(), container))
+        return self.places[-1].saved
 
     def _enter(self, thing: Any) -> list[Any]:
         """Save what can change in one object, and give the objects that it holds."""
@@ -152,7 +155,7 @@ class Snapshot:
         elif issubclass(kind, type) and not self._is_library(thing):
             return [*self._variables(thing, list(vars(thing))), *thing.__bases__]
         elif hasattr(kind, "cache_clear"):  # as from functools.cache
-            return self._add(partial(gc.get_referents, thing), lambda _: thing.cache_clear())
+            return self._add(partial(gc.get_referents, thing), lambda _: thing.cache_clear(), thing)
         elif _package(kind) == "engine" and not issubclass(kind, StandIn):  # an Op, or a Jitted
             return [getattr(thing, name, None) for name in ("function", "value", "partials")]
         elif inspect.isroutine(thing) or kind in (property, partial):
@@ -166,11 +169,11 @@ class Snapshot:
         if isinstance(thing, (tuple, frozenset)):
             return list(thing)
         if isinstance(thing, (list, deque, set, array)):
-            return self._add(partial(list, thing), partial(_refill, thing))
+            return self._add(partial(list, thing), partial(_refill, thing), thing)
         if isinstance(thing, dict):
-            return self._add(partial(_flattened, thing), partial(_refill, thing))
+            return self._add(partial(_flattened, thing), partial(_refill, thing), thing)
         if isinstance(thing, np.ndarray) and thing.dtype == object:
-            return self._add(lambda: thing.ravel().tolist(), partial(_refill, thing))
+            return self._add(lambda: thing.ravel().tolist(), partial(_refill, thing), thing)
         if isinstance(thing, np.ndarray):
             if thing.size <= _LARGEST_ARRAY or id(thing) in self._large:
                 self._arrays.append((thing, thing.copy()))
@@ -179,7 +182,8 @@ class Snapshot:
 
     def _attributes_of(self, thing: Any) -> list[Any]:
         kind, attributes = type(thing), getattr(thing, "__dict__", None)
-        slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
+        names = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
+        slots = [name for name in names if inspect.ismemberdescriptor(getattr(kind, name, None))]
         found = [kind, *(self._variables(thing, slots) if slots else ())]
         if type(attributes) is not dict:
             return found
@@ -196,9 +200,10 @@ class Snapshot:
             return _ABSENT
 
         def write(saved: list[Any]) -> None:
+            put: Any = setattr if isinstance(owner, type) else object.__setattr__  # even if frozen
             for name, content in zip(names, saved):
                 if read(name) is not content:
-                    delattr(owner, name) if content is _ABSENT else setattr(owner, name, content)
+                    delattr(owner, name) if content is _ABSENT else put(owner, name, content)
 
         return self._add(lambda: list(map(read, names)), write)
 
@@ -214,7 +219,7 @@ class Snapshot:
         for module in filter(inspect.ismodule, found):
             if not self._is_library(module):
                 found = found + self._variables(_AsAttributes(vars(module)), names)
-        defaults = function.__defaults__, function.__kwdefaults__
+        defaults = self._variables(function, ["__defaults__", "__kwdefaults__"])
         return [*found, *defaults, function.__closure__, vars(function)]
 
     def _is_library(self, code: Any) -> bool:
