@@ -5,6 +5,7 @@ import operator
 from array import array
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from itertools import compress
 from typing import Any
 
 from engine.loop import PATIENCE, Compiled, Trainer, blew_up, count_calm
@@ -52,7 +53,7 @@ def fit(
         optimizer, columns, steps, batch_size, seed, schedule, tolerance, clip, callback, every
     )
     weights = weights_of(optimizer.params)
-    finite_at_start = [p for p, x in zip(optimizer.params, weights) if math.isfinite(x)]
+    finite_at_start = list(compress(optimizer.params, map(math.isfinite, weights)))
     trainer: Trainer
     if isinstance(loss, Compiled):
         trainer = loss.trainer(run)
@@ -66,7 +67,7 @@ def fit(
             bar.show(taken, run.losses[-1])
             if callback is not None and taken % every == 0 and callback(taken, run.losses[-1]):
                 break
-    if not all(math.isfinite(p.data) for p in finite_at_start):
+    if not all(map(math.isfinite, [p.data for p in finite_at_start])):
         raise run.diverged("a parameter is no longer finite")
     return run.losses
 

@@ -16,6 +16,7 @@ from engine.jit.passes.memory import initialise, prune
 from engine.jit.passes.plan import Plan
 from engine.jit.passes.simplify import simplify
 from engine.jit.passes.tiles import Hardware
+from engine.jit.passes.updates import plan_updates
 from engine.jit.passes.vectorise import vectorise
 from engine.jit.running.llvm import Processor, compile_source
 from engine.jit.running.machine import Machine
@@ -60,6 +61,9 @@ def compile_tape(
         tiled, scratch = lanes.tile(loops, hardware, plan.shares_code)
         plan.variants.append(tiled)
         plan.scratch = max(plan.scratch, scratch)
+    if options.update:
+        is_simple = plan.one_block and plan.blocks(rows) == 1 and not plan.shares_code
+        plan_updates(plan, hardware, can_wait=is_simple and not options.update.clips)
     show("tiles", plan)
 
     source, calls = emit(plan, hardware.lanes, options.update)

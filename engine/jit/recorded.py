@@ -113,11 +113,11 @@ class Recorded:
             return [row[: widths[variant]] for row, variant in zip(out, columns.variants.tolist())]
         return out if list in self.returned else out[:, 0]
 
-    def mean(self, rows: Rows, machine: Machine | None = None, later: bool = False) -> Value:
+    def mean(self, rows: Rows, later: bool = False) -> Value:
         """`later` says that the function may no longer do what it did when it was recorded."""
         if not len(rows):
             raise ValueError("the mean needs at least one row, got none")
-        mean = _Mean(self, machine or self.machine(len(rows)), rows)
+        mean = _Mean(self, self.machine(len(rows)), rows)
         all_eager = mean.hides_a_gate()
         if (
             later

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from engine.backprop import nodes
-from engine.jit.emitting.update import FACTOR, Update
+from engine.jit.emitting.update import Update
 from engine.jit.recorded import Recorded
 from engine.jit.recording.columns import Columns
 from engine.jit.recording.optimizer import Rates, between_steps, trace_update
@@ -42,8 +42,13 @@ class Trainer:
         turns = np.arange(run.batch_size) % ceil(run.batch_size / _PARTS)
         self._all_rows = turns.argsort(kind="stable")
         self._exposed = Snapshot([run.callback, run.schedule]).ids  # what those two can change
-        self._record_loss()
         self._trace_rule()
+        self._record_loss()
+
+    @property
+    def _may_change(self) -> bool:
+        """Whether any of the user's code runs between the steps."""
+        return self.run.callback is not None or self.run.schedule is not None or not self.update
 
     def _record_loss(self) -> None:
         optimizer = self.run.optimizer
@@ -57,8 +62,9 @@ class Trainer:
         check.refuse_stale(computed, started)
         check.refuse_stale(computed, next_serial())  # by another thread, where we cannot see it
         check.refuse_unreached(recorded.inputs[place] for place in recorded.tape.reached_inputs())
-        with between_steps(optimizer):
-            self._loss_reads = Snapshot(self.function, (), parameters, self._exposed)
+        if self._may_change:
+            with between_steps(optimizer):
+                self._loss_reads = Snapshot(self.function, (), parameters, self._exposed)
 
     def _trace_rule(self) -> None:
         """An optimiser that is more than arithmetic gets no `update`, and steps in Python."""
@@ -66,11 +72,14 @@ class Trainer:
         if run.follows_rule and (traced := trace_update(run.optimizer)):
             formula, self.rule_numbers = traced
             self.update = Update(formula, run.clip is not None)
-        with between_steps(run.optimizer, lr=None):
-            self._rule_reads = Snapshot(run.optimizer, moving=self.parameters)
+        if self._may_change:
+            with between_steps(run.optimizer, lr=None):
+                self._rule_reads = Snapshot(run.optimizer, moving=run.optimizer.params)
 
-    def _catch_up(self) -> Machine:
+    def _catch_up(self) -> None:
         """Notice what a callback, a schedule or a step in Python has changed."""
+        if not self._may_change:
+            return
         optimizer = self.run.optimizer
         with between_steps(optimizer):
             changed = self._loss_reads.changed()
@@ -86,15 +95,15 @@ class Trainer:
                 changed = self._rule_reads.changed()
             if changed:
                 self._trace_rule()
-        return self.recorded.machine(self.run.batch_size, update=self.update)
 
     def advance(self) -> bool:
         run = self.run
         if not self.update or not run.rates(1):
             return False
-        machine = self._catch_up()
+        self._catch_up()
         if not self.update:
             return False
+        machine = self.recorded.machine(run.batch_size, update=self.update)
         plan = machine.plan
         longest = max(_BURST_COST, _COST_PER_WEIGHT * plan.weights) / plan.cost(run.batch_size)
         longest = min(longest, _BURST_ROWS / (run.batch_size if run.shuffled else 1))
@@ -120,12 +129,12 @@ class Trainer:
             column[cells] = numbers
         order = np.asarray(run.rows(len(rates))) if run.shuffled else self._all_rows
         first_step = optimizer.steps + 1
-        settings = np.array([1 / run.batch_size, first_step, run.clip or 0, 1, *self.rule_numbers])
+        settings = np.array([1 / run.batch_size, first_step, run.clip or 0, *self.rule_numbers])
         task = Task(weights, order.reshape(-1, run.batch_size), settings, losses, rates, state)
         taken, gradient = machine.run(task, self.columns, recorded.threads)
 
         def keep() -> None:
-            steps, slopes = optimizer.steps + taken, gradient[cells] * settings[FACTOR]
+            steps, slopes = optimizer.steps + taken, gradient[cells]
             optimizer.store(weights[cells].tolist(), state[:, cells].tolist(), steps)
             for parameter, slope in zip(self.parameters, slopes.tolist()):
                 parameter.grad = slope
@@ -146,7 +155,7 @@ class Trainer:
         return len(losses), calm
 
     def backward(self, rows: Sequence[int]) -> float:
-        machine = self._catch_up()
-        loss = self.recorded.mean(np.array(rows, np.int64), machine)
+        self._catch_up()
+        loss = self.recorded.mean(np.array(rows, np.int64))
         loss.backward()
         return loss.data

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from engine.jit.emitting.calls import Calls, spaces_in
 from engine.jit.emitting.code import FLOAT, FLOATS, INT, INTS, Code, Module, Register
-from engine.jit.emitting.update import FIRST_STEP, ROW_SHARE, Update
+from engine.jit.emitting.update import FIRST_STEP, ROW_SHARE, Update, write_update
 from engine.jit.ir.loops import AFTER, BEFORE, DATA_START, EACH_ROW, OUT_START, SHARE
 from engine.jit.passes.plan import Plan
 
@@ -35,7 +35,6 @@ class Job(NamedTuple):
     width: Any  # of a row of `out`
     shards: Any
     steps: Any
-    trains: Any
 
 
 _JOB_KINDS = [FLOATS] * 8 + [INTS] * 3 + ["i32*"]
@@ -69,19 +68,15 @@ def emit(plan: Plan, lanes: int, update: Update | None) -> tuple[str, list[int]]
             _increase(shared.at(ISSUED), job.shards)
             _claim_while(code, lambda: _read(shared.at(FINISHED)) < (step + 1) * job.shards)
             _add_shards(code, plan, job, lanes)
-        loss = job.gradients.at(plan.weights).load()
-        with code.when(loss * 0.0 != 0):
-            code.leave(step)
+        arrays = [code.arguments[1], job.weights, job.gradients, job.data, job.out, job.table]
+        memory = spaces_in(arrays, plan) | {"settings": job.settings, "state": job.state}
         if update:
-            with code.when(job.trains != 0):
-                job.out.at(step).store(loss)
-                columns = range(len(update.formula.results) - 1)
-                arrays = [job.weights, job.gradients]
-                arrays += [job.state.at(column * plan.gradient_size) for column in columns]
-                number = job.settings.at(FIRST_STEP).load() + step.convert("sitofp", FLOAT)
-                now = [job.rates.at(step).load(), number]
-                with code.when(update.write(arrays, plan.weights, lanes, now, job.settings) != 0):
-                    code.leave(step)
+            number = job.settings.at(FIRST_STEP).load() + step.convert("sitofp", FLOAT)
+            now = [job.rates.at(step).load(), number]
+            write_update(update, plan, memory, now, step + 1 == job.steps)
+            job.out.at(step).store(memory["loss"].load())
+        with code.when(memory["loss"].load() * 0.0 != 0):
+            code.leave(step)
     code.leave(job.steps)
     return str(module), calls.data
 

@@ -48,6 +48,7 @@ class Spot(NamedTuple):
 
 Point = dict[int, Spot]  # by axis
 Spots = dict[int, list[Spot]]  # a tile
+Result = tuple[Access, Point, Register]
 
 
 def spots_along(
@@ -99,7 +100,7 @@ class Kernel:
         self.kept = [axis for axis in axes if axis not in self.reduced]
         self._loaded: dict[object, Register] = {}  # what this turn of the loop has read already
         self._spots: Spots = {}
-        self._failures: list[Register] = []
+        self.failures: list[Register] = []
 
     def write(self) -> None:
         # `contract` lets LLVM join a * b + c into one instruction, which rounds only once.
@@ -127,11 +128,11 @@ class Kernel:
             for statement in self.loop.statements:
                 target, value = statement.target, self._compute(statement, point, made)
                 if statement.accumulates:
-                    value = value + (made[target] if target in made else self._fetch(target, point))
+                    value = value + (made[target] if target in made else self.fetch(target, point))
                 made[target] = value
-            for target in {x.target: None for x in self.loop.statements if x.stored}:
-                self._store(target, point, made[target])
-        self._report()
+            stored = {x.target: None for x in self.loop.statements if x.stored}
+            self.finish([(target, point, made[target]) for target in stored])
+        self.report()
 
     def _reduce(self, outer: Spots) -> None:
         [statement] = self.loop.statements
@@ -141,75 +142,84 @@ class Kernel:
         anywhere = dict.fromkeys(self.reduced, Spot(0, 0))  # the target stays put along these
         totals = [self.code.constant(identity, FLOAT, width)] * len(points)
         if starts_from_target := statement.accumulates and self.loop.exact:
-            totals = [self._fetch(target, point | anywhere) for point in points]
+            totals = [self.fetch(target, point | anywhere) for point in points]
 
         def body(spots: Spots) -> None:
             for inner in _points(spots, self.reduced):
-                mask = self._mask(inner) if across_lanes else None
+                mask = self.mask(inner) if across_lanes else None
                 for place, point in enumerate(points):
                     term = self._compute(statement, point | inner, {})
                     term = term if mask is None else mask.select(term, identity)
                     totals[place] = combine(totals[place], term.spread(width))
 
         self._nest(self.reduced, outer, totals, body)
-        self._loaded = {}
+        self._loaded, results = {}, []
         for point, total in zip(points, totals):
             total = total.fold(combine) if across_lanes else total
             if statement.accumulates and not starts_from_target:
-                total = total + self._fetch(target, point | anywhere)
-            self._store(target, point | anywhere, total)
+                total = total + self.fetch(target, point | anywhere)
+            results.append((target, point | anywhere, total))
+        self.finish(results)
+        self.report()
+
+    def finish(self, results: list[Result]) -> None:
+        for result in results:
+            self.store(*result)
 
     def _compute(self, statement: Statement, point: Point, made: dict[Access, Any]) -> Register:
         values = [made[x] if x in made else self._load(x, point) for x in statement.sources]
         formula = statement.formula
         [value], failure = evaluate(self.code, formula, dict(zip(formula.reads, values)))
         if failure is not None:
-            mask = self._mask(point)
-            self._failures.append(failure if mask is None else failure & mask)
+            self.fail(failure, point)
         return value
 
-    def _report(self) -> None:
+    def fail(self, condition: Register, point: Point) -> None:
+        mask = self.mask(point)
+        self.failures.append(condition if mask is None else condition & mask)
+
+    def report(self) -> None:
         """Machine code raises no errors. It makes the loss NaN, and Python takes it from there."""
-        failures, self._failures = self._failures, []
+        failures, self.failures = self.failures, []
         if failures:
             with self.code.when(reduce(or_, failures).any(), rarely=True):
                 self.memory["loss"].store(self.code.constant(nan))
 
-    def _mask(self, point: Point) -> Register | None:
+    def mask(self, point: Point) -> Register | None:
         axis = self.tile.axis
         return None if axis is None else mask_of(self.code, point[axis], self.tile.width)
 
     def _in_lanes(self, access: Access) -> bool:
         return self.tile.axis is not None and access.moves(self.tile.axis)
 
-    def _store(self, access: Access, point: Point, value: Register) -> None:
+    def store(self, access: Access, point: Point, value: Register) -> None:
         if self._in_lanes(access):
-            self._address(access, point).store(value.spread(self.tile.width), self._mask(point))
+            self._address(access, point).store(value.spread(self.tile.width), self.mask(point))
         else:
             self._address(access, point).store(value)
 
-    def _fetch(self, access: Access, point: Point) -> Register:
+    def fetch(self, access: Access, point: Point) -> Register:
         """Read one number, or a vector of them."""
         axis, width = self.tile.axis, self.tile.width
         if axis is None or not access.moves(axis):
             return self._address(access, point).load()
         if access.is_contiguous(axis):
-            return self._address(access, point).load(width, self._mask(point))
+            return self._address(access, point).load(width, self.mask(point))
         offsets = self.code.constants(INT, range(width)) * self.arguments[access.steps[axis]]
         for index, scale, _ in access.lookups:
             if index.moves(axis):
-                offsets = offsets + _as_integer(self._fetch(index, point)) * self.arguments[scale]
+                offsets = offsets + _as_integer(self.fetch(index, point)) * self.arguments[scale]
         steady = tuple(lookup for lookup in access.lookups if not lookup.index.moves(axis))
         first = self._address(access._replace(lookups=steady), point)
-        return first.at(offsets).load(width, self._mask(point))
+        return first.at(offsets).load(width, self.mask(point))
 
     def _load(self, access: Access, point: Point) -> Register:
-        """Like `_fetch`, but each number is read only once in a turn of the loop."""
+        """Like `fetch`, but each number is read only once in a turn of the loop."""
         key = _key(access, point)
         if key not in self._loaded:
             self._load_square(access, point)
         if key not in self._loaded:
-            self._loaded[key] = self._fetch(access, point)
+            self._loaded[key] = self.fetch(access, point)
         return self._loaded[key]
 
     def _load_square(self, access: Access, point: Point) -> None:

@@ -24,6 +24,7 @@ class Plan:
     fixed_cost: float  # of the loops before and after the rows
     one_block: bool = False  # in each shard, so its first write to a gradient need not add
     variants: list[list[Tiled]] = field(default_factory=list)
+    updates: list[Tiled] = field(default_factory=list)  # their results go to the optimiser's rule
     scratch: int = 0  # cells for transposed copies
 
     @property
@@ -62,4 +63,4 @@ class Plan:
         return power_of_2(max(most, 1) + 1) // 2  # which shares out evenly among 2, 4 or 8 cores
 
     def __str__(self) -> str:
-        return "\n".join(map(str, [f"# {self.layout}", *chain(*self.variants)]))
+        return "\n".join(map(str, [f"# {self.layout}", *chain(*self.variants), *self.updates]))

@@ -5,7 +5,7 @@ several of them. The costs here are rough counts of processor cycles, for one ve
 """
 
 from functools import lru_cache
-from math import ceil, prod
+from math import ceil, gcd, prod
 from typing import NamedTuple
 
 from engine.jit.ir.formulas import COMPARISONS, Formula
@@ -77,7 +77,12 @@ class Tiling:
             if counts[other] == 1 and prod(counts) * turns[other] * max(work, 1) <= _SMALL_BODY:
                 counts[other] = turns[other]
 
-        self.tile, self.transposed = Tile(axis, self._width, tuple(counts)), list[Access]()
+        width, is_simple = self._width, prod(counts) == 1 and not self._reduces and not shared
+        if axis is not None and is_simple and _CYCLES["exp"] <= work < _C_CALL:
+            # Each step of a long formula waits for the last, so several vectors go side by side.
+            width *= gcd(turns[axis], hardware.registers // _MOST_COUNT)
+
+        self.tile, self.transposed = Tile(axis, width, tuple(counts)), list[Access]()
         waiting = _ADD_LATENCY / prod(counts[other] for other in self._kept) * self._reduces
         each = max(work, waiting, sum(map(self._loading, self._sources))) + _TURN / prod(counts)
         finish = _STORE * sum(statement.stored for statement in loop.statements)
@@ -99,9 +104,11 @@ class Tiling:
             return other == self._axis, reuses, self._turns[other]
 
         chosen = sorted(self._kept, key=worth, reverse=True)[: 1 if self._axis is None else 2]
-        room = registers * 3 // 4
+        room, first = registers * 3 // 4, registers // _MOST_COUNT
+        if chosen and not self._shared and self._turns[chosen[-1]] <= room // 3:
+            chosen, first = chosen[::-1], _MOST_COUNT  # a small batch then reads each weight once
         for other in chosen:
-            most = min(room, _MOST_COUNT if other == chosen[-1] else registers // _MOST_COUNT)
+            most = min(room, _MOST_COUNT if other == chosen[-1] else first)
             turns = self._turns[other]
             if self._shared or self._axis is None:
                 whole = power_of_2(turns + 1) // 2 if other == self._axis else most

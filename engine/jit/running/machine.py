@@ -69,7 +69,7 @@ class Machine:
         addresses = (0 if array is None else array.ctypes.data for array in arrays)
         stride, width = rows * (len(order) > 1), 0 if out is None else out.shape[-1]
         job = np.zeros(JOB_SIZE, np.int64)
-        job[: len(Job._fields)] = *addresses, rows, stride, width, shards, steps, rates is not None
+        job[: len(Job._fields)] = *addresses, rows, stride, width, shards, steps
 
         def call(entry: Any, work: Floats, keep_alive: object = (self, arrays)) -> int:
             return int(entry(job.ctypes.data, work.ctypes.data))
