@@ -52,7 +52,8 @@ def compile_tape(
     apply("memory", lambda loops: prune(initialise(loops, program, ["d_step", "d_row"]), program))
     apply("fuse", lambda loops: prune(fuse(loops), program))
 
-    plan = Plan(program, *lanes.choose_layout(program, rows, hardware))
+    plans = [Plan(program, *layout) for layout in lanes.priced_layouts(program, rows, hardware)]
+    plan = min(plans, key=lambda plan: plan.duration(rows))
     apply("lanes", lambda loops: [lanes.add_rows(loop, plan.layout) for loop in loops])
     if options.update and rows == options.rows and plan.shards(rows) == plan.blocks(rows):
         plan.one_block = True
@@ -62,7 +63,7 @@ def compile_tape(
         plan.variants.append(tiled)
         plan.scratch = max(plan.scratch, scratch)
     if options.update:
-        is_simple = plan.one_block and plan.blocks(rows) == 1 and not plan.shares_code
+        is_simple = plan.blocks(rows) == len(tape.variants) == 1 and not plan.shares_code
         plan_updates(plan, hardware, can_wait=is_simple and not options.update.clips)
     show("tiles", plan)
 

@@ -4,11 +4,11 @@ Machine code only says that something was not finite. The rows are then halved u
 blame are alone, and eager code runs them: it raises its usual error, or supplies the answer.
 """
 
+from array import array
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from math import isfinite, nan
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from engine.jit.running import llvm
 from engine.jit.running.machine import Floats, Machine, Rows, Task
 from engine.jit.standins import JitError
 from engine.op import Op, Real
-from engine.support.numbers import as_number
 from engine.value import Node, Value
 
 _KEPT = 8
@@ -91,9 +90,7 @@ class Recorded:
     def numbers(self) -> Floats:
         """What the tape's inputs hold now."""
         numbers = self._numbers.copy()
-        held = list(map(attrgetter("data"), self._all_values))
-        is_plain = set(map(type, held)) <= {float}
-        numbers[self._all_places] = held if is_plain else list(map(as_number, held))
+        numbers[self._all_places] = array("d", [value.data for value in self._all_values])
         return numbers
 
     def map(self) -> Floats | list[Floats]:

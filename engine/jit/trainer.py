@@ -24,7 +24,7 @@ from engine.value import next_serial
 _BURST_COST = 150_000_000  # cycles. Ctrl-C and the progress bar wait for one burst
 _COST_PER_WEIGHT = 20_000  # a large model gets longer bursts, to pay for copying its weights
 _BURST_ROWS = 1_000_000  # in the shuffled batches of one burst
-_PARTS = 4  # see `_all_rows`
+_PARTS = 8  # see `_all_rows`
 _FIRST_TRY = 256  # steps in the first burst of a run that may converge at any moment
 
 

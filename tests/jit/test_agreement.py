@@ -161,12 +161,12 @@ def test_changes_are_seen_and_code_is_reused(monkeypatch):
 
 def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
     monkeypatch.setattr(machine, "_THREAD_COST", 0)
-    monkeypatch.setattr(machine.helpers, "allowed", lambda: 2)
+    monkeypatch.setattr(machine.Helpers, "allowed", lambda self: 2)
     x, results = np.random.default_rng(0).normal(size=(701, 2)), []
     for threads in 1, 2, 3:
         model = nn.MLP(2, [16, 16, 1], rng=random.Random(0))
         loss = jit(lambda x, model=model: (model(x) - x[0] * x[1]) ** 2, threads)
-        losses = nn.fit(loss, nn.Adam(model.parameters(), 0.01), (x,), 20)
+        losses = nn.fit(loss, nn.Adam(model.parameters(), 0.01), (x,), 70)
         results.append((losses, loss.map(x).tolist(), outcome(loss.mean(x), model.parameters())))
     assert results[0] == results[1] == results[2]
     assert results[0][2] == close(outcome(engine.mean(map(loss, x.tolist())), model.parameters()))

@@ -6,16 +6,17 @@ import pytest
 
 import engine
 import nn
-from engine.jit.passes import lanes, plan
+from engine.jit.passes import lanes, plan, updates
 from tests.jit.compare import close, outcome, without_fallback
 from tests.jit.programs import Program
 
 
 def check(seed, monkeypatch):
-    """Besides the program, the seed chooses among the layouts, and whether code is shared."""
+    """Besides the program, the seed chooses among the layouts, and the ways to emit code."""
     rng, program, layouts = random.Random(seed), Program(seed), lanes._layouts
     monkeypatch.setattr(plan, "_MOST_UNSHARED", rng.choice([0, 120]))
     monkeypatch.setattr(lanes, "_layouts", lambda *how: [rng.choice(list(layouts(*how)))])
+    monkeypatch.setattr(updates, "_LARGE", 1)
     rows = rng.choice([1, 2, 3, 7, 13, 37])
     columns = program.columns(rows, rng.choice([[1], [4], [0, 2], [1, 2, 5]]))
     compiled, leaves = without_fallback(program), program.leaves
@@ -31,10 +32,12 @@ def check(seed, monkeypatch):
         assert outcome(loss(chosen), leaves) == close(outcome(eager, leaves))
     else:
         start, ends, size = engine.data_of(leaves), [], rng.choice([1, 4, None])
+        clip = rng.choice([2, None])
         for function in program, compiled:
             for leaf, number in zip(leaves, start):
                 leaf.data = number
-            losses = nn.fit(function, nn.SGD(leaves, 0.01, 0.5), columns, 3, size, seed, clip=2)
+            optimizer = nn.SGD(leaves, 0.01, 0.5)
+            losses = nn.fit(function, optimizer, columns, 3, size, seed, clip=clip)
             ends.append(losses + engine.data_of(leaves) + engine.grad_of(leaves))
         assert ends[1] == close(ends[0])
 

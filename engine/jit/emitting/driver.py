@@ -34,7 +34,8 @@ class Job(NamedTuple):
     stride: Any  # from one step's rows to the next in `order`: 0 repeats them
     width: Any  # of a row of `out`
     shards: Any
-    steps: Any
+    first: Any  # the steps to take are range(first, end)
+    end: Any
 
 
 _JOB_KINDS = [FLOATS] * 8 + [INTS] * 3 + ["i32*"]
@@ -48,7 +49,8 @@ _YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
 def emit(plan: Plan, lanes: int, update: Update | None) -> tuple[str, list[int]]:
     """LLVM IR, and the list of calls that it needs.
 
-    `run(job, work)` takes steps, and returns how many were finite. Other threads call `assist`.
+    `run(job, work)` takes steps until one is not finite, and returns its number or else the end.
+    Other threads call `assist`.
     """
     module = Module()
     calls = Calls(module, plan)
@@ -61,7 +63,7 @@ def emit(plan: Plan, lanes: int, update: Update | None) -> tuple[str, list[int]]
 
     code = Code(module, "run", {"job": INTS, "work": FLOATS})
     shared, job = code.arguments[0], _load_job(code)
-    with code.loop(0, job.steps) as step:
+    with code.loop(job.first, job.end) as step:
         with code.when(job.shards == 1):
             code.call("shard", [*code.arguments, job.gradients, step, 0, job.rows])
         with code.when(job.shards > 1):
@@ -73,11 +75,11 @@ def emit(plan: Plan, lanes: int, update: Update | None) -> tuple[str, list[int]]
         if update:
             number = job.settings.at(FIRST_STEP).load() + step.convert("sitofp", FLOAT)
             now = [job.rates.at(step).load(), number]
-            write_update(update, plan, memory, now, step + 1 == job.steps)
+            write_update(update, plan, memory, now, step + 1 == job.end)
             job.out.at(step).store(memory["loss"].load())
         with code.when(memory["loss"].load() * 0.0 != 0):
             code.leave(step)
-    code.leave(job.steps)
+    code.leave(job.end)
     return str(module), calls.data
 
 

@@ -276,19 +276,9 @@ def _multiplied_out(make: Callable[..., Real], base: Real, power: Real) -> Real:
     return make("*", make("**", base, power - 1), base)
 
 
-def _divide_once(make: Callable[..., Real], condition: Term, *sides: Real) -> Real:
-    """`a / d if condition else b / d`, as in sigmoid, needs only one division."""
-    x, y = (condition.tracer.steps[condition.tracer.place_of(side)] for side in sides)
-    if not x[0] == y[0] == "/" or x[2] != y[2]:
-        return None
-    a, b, d = (Term(condition.tracer, place) for place in (x[1], y[1], x[2]))
-    return make("/", make("select", condition, a, b), d)
-
-
 # Each rewrite rule gives a simpler term, or None if it does not apply.
 _SHORT_CUTS: dict[str, list[Callable[..., Real]]] = {
     "+": [lambda _, x, y: x if _is(y, 0) else None, lambda _, x, y: y if _is(x, 0) else None],
     "*": [lambda _, x, y: x if _is(y, 1) else None, lambda _, x, y: y if _is(x, 1) else None],
     "**": [_multiplied_out],
-    "select": [_divide_once],
 }

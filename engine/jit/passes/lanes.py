@@ -34,24 +34,21 @@ class Layout(NamedTuple):
         return f"blocks of {self.rows} rows, with {side_by_side} side by side"
 
 
-def choose_layout(program: Program, rows: int, hardware: Hardware) -> tuple[Layout, float, float]:
-    """The cheapest layout for steps of so many rows, a block's cost, and the other loops' cost."""
+def priced_layouts(
+    program: Program, rows: int, hardware: Hardware
+) -> list[tuple[Layout, float, float]]:
+    """Each layout for steps of so many rows, with a block's cost and the other loops' cost."""
 
     def cost(loops: list[Loop], layout: Layout) -> float:
         sample = nlargest(_SAMPLE, loops, key=lambda loop: prod(loop.shape))
         costs = [choose(add_rows(loop, layout), hardware, False).cost for loop in sample] or [0]
         return sum(costs) + costs[-1] * (len(loops) - len(sample)) + _LOOP_OVERHEAD * len(loops)
 
-    def blocks(size: int) -> float:
-        """Of ragged rows, the number of each shape varies, so the last block is half full."""
-        return ceil(rows / size) if len(program.variants) == 1 else (rows + (size - 1) / 2) / size
-
     inside = [loop for loop in program.variants[0] if loop.phase == EACH_ROW]
     outside = [loop for loop in program.variants[0] if loop.phase != EACH_ROW]
-    layouts = _layouts(program.sizes["row"], rows, hardware)
-    costs = {layout: cost(inside, layout) + _ROW_OVERHEAD * layout.rows for layout in layouts}
-    best = min(costs, key=lambda layout: costs[layout] * blocks(layout.rows))
-    return best, costs[best], cost(outside, best)
+    layouts = list(dict.fromkeys(_layouts(program.sizes["row"], rows, hardware)))
+    fixed = cost(outside, layouts[0])
+    return [(x, cost(inside, x) + _ROW_OVERHEAD * x.rows, fixed) for x in layouts]
 
 
 def _layouts(cells: int, rows: int, hardware: Hardware) -> Iterator[Layout]:
@@ -62,7 +59,8 @@ def _layouts(cells: int, rows: int, hardware: Hardware) -> Iterator[Layout]:
         if (size := vectors * hardware.lanes) < min(rows, most) + hardware.lanes:
             yield Layout(size, size, 1)
     # An odd number of cache lines apart, so that rows do not compete for one part of the cache.
-    for size in 1, ceil(rows / ceil(rows / min(most, _LARGEST_BLOCK))):
+    blocks = ceil(rows / min(most, _LARGEST_BLOCK))
+    for size in 1, ceil(rows / blocks), ceil(rows / max(blocks, 2)):
         yield Layout(size, 1, (ceil(cells / LINE) | 1) * LINE)
 
 

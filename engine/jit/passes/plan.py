@@ -52,14 +52,30 @@ class Plan:
     def cost(self, rows: int) -> float:
         return self.blocks(rows) * self.block_cost + self.fixed_cost + self.weights
 
+    @property
+    def _overhead(self) -> float:
+        """Of one more shard."""
+        return _HAND_OVER + _PER_WEIGHT * self.weights + 2 * self.fixed_cost
+
+    def duration(self, rows: int) -> float:
+        """Cycles for the rows of one shape in a step, if a second core helps wherever it pays."""
+        size, is_ragged = self.layout.rows, len(self.program.variants) > 1
+        # Of ragged rows, the number of each shape varies, so the last block is half full.
+        blocks = (rows + (size - 1) / 2) / size if is_ragged else self.blocks(rows)
+        alone = blocks * self.block_cost
+        if is_ragged or self.shards(rows) == 1:
+            return alone
+        return min(alone, ceil(blocks / 2) * self.block_cost + self._overhead)
+
     def shards(self, rows: int) -> int:
         """A number that depends on the work alone, so that the order of all sums does too."""
         blocks = self.blocks(rows)
         if self.one_block:
             return blocks
-        overhead = _HAND_OVER + _PER_WEIGHT * self.weights + 2 * self.fixed_cost
         # More shards shorten the work but lengthen the adding up. A square root balances the two.
-        most = min(int((2 * blocks * self.block_cost / overhead) ** 0.5), blocks, _MOST_SHARDS)
+        most = min(
+            int((2 * blocks * self.block_cost / self._overhead) ** 0.5), blocks, _MOST_SHARDS
+        )
         return power_of_2(max(most, 1) + 1) // 2  # which shares out evenly among 2, 4 or 8 cores
 
     def __str__(self) -> str:

@@ -2,6 +2,7 @@
 
 A step may take only microseconds, so helpers wait for their work by spinning. That is fast while
 each has a core to itself, and very slow when it has not: on a busy machine, or under a CPU quota.
+It is also slow between cores that share no cache, which only a timing shows.
 """
 
 import os
@@ -20,7 +21,7 @@ def available_cores() -> int:
 
 
 class Helpers:
-    """Starts helper threads, unless they were short of cores a moment ago."""
+    """Starts helper threads, unless they were of no use a moment ago."""
 
     def __init__(self) -> None:
         self._rest, self._resting_until = _FIRST_REST, 0.0
@@ -30,9 +31,12 @@ class Helpers:
 
     @contextmanager
     def working(
-        self, jobs: Sequence[Callable[[], object]], dismiss: Callable[[], object]
+        self, jobs: Sequence[Callable[[], object]], dismiss: Callable[[], object], to_beat: float
     ) -> Iterator[None]:
-        """Run each job in a thread beside the code inside. `dismiss` makes the jobs return."""
+        """Run each job in a thread beside the code inside. `dismiss` makes the jobs return.
+
+        `to_beat` is how many seconds that code would take alone.
+        """
         threads = [Thread(target=job) for job in jobs]
         started, used = time.monotonic(), time.process_time()
         try:
@@ -44,15 +48,12 @@ class Helpers:
             for thread in filter(Thread.is_alive, threads):
                 thread.join()
         if threads and (elapsed := time.monotonic() - started) > _SHORTEST_TRIAL:
-            self.note((time.process_time() - used) / elapsed / (len(threads) + 1))
+            share = (time.process_time() - used) / elapsed / (len(threads) + 1)
+            self.note(share >= _ENOUGH and elapsed < to_beat)
 
-    def note(self, share: float) -> None:
-        """Take note that the threads ran for this share of the time."""
-        if share >= _ENOUGH:
+    def note(self, helped: bool) -> None:
+        if helped:
             self._rest = max(self._rest / 2, _FIRST_REST)
         else:
             self._resting_until = time.monotonic() + self._rest
             self._rest = min(4 * self._rest, _LONGEST_REST)
-
-
-helpers = Helpers()  # the cores belong to the whole process, so there is one of these
