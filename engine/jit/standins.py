@@ -1,7 +1,6 @@
 """What all of the compiler's stand-ins have in common, and how they refuse."""
 
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -108,50 +107,3 @@ class Unreadable(Unknown):
 
 
 UNREADABLE = Unreadable()
-
-
-class WriteOnly(StandIn):
-    """Takes the place of a counter or a log. All that is done with it gives itself again.
-
-    It refuses only where the outcome would steer the function. Other threads get the real thing.
-    """
-
-    refuse = refusal(
-        "this reads something that changes at each call of the function, such as a counter, and "
-        "compiled code would repeat one call. Change it in fit's callback, or make it a column"
-    )
-
-    def __init__(self, real: object) -> None:
-        self._real, self._thread = real, threading.current_thread()
-
-    def record(self, *operands: Any) -> Real:
-        return self
-
-    def pick(self, sequence: Any) -> Real:
-        return self
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):  # NumPy asks for such names, to learn what it has been given
-            raise AttributeError(name)
-        return self if threading.current_thread() is self._thread else getattr(self._real, name)
-
-    def __format__(self, spec: str) -> str:
-        return repr(self)
-
-    def __repr__(self) -> str:
-        return "<something that changes at each call>"
-
-
-def _write_only(name: str, steers: bool) -> Callable[..., Any]:
-    def method(self: WriteOnly, *arguments: Any, **options: Any) -> Any:
-        if threading.current_thread() is not self._thread:
-            return getattr(self._real, name)(*arguments, **options)
-        return self.refuse() if steers else self
-
-    return method
-
-
-_STEERS = "bool index int float hash len iter contains"
-_ABSORBED = "call next getitem setitem delitem lt le gt ge eq ne mod floordiv round array_ufunc"
-for _name in f"{_STEERS} {_ABSORBED}".split():
-    setattr(WriteOnly, f"__{_name}__", _write_only(f"__{_name}__", _name in _STEERS.split()))

@@ -16,7 +16,7 @@ from engine import Op, Value, jit, take, where
 from engine.jit.running import machine
 from engine.ops import OPS
 from tests import graphs
-from tests.jit.compare import close, outcome, without_fallback
+from tests.jit.compare import assert_same_mean, close, outcome, without_fallback
 from tests.table import REFERENCE
 
 
@@ -194,3 +194,13 @@ def test_a_table_whose_items_are_all_one_number_or_one_value():
 
 def test_each_row_keeps_its_own_kind_of_container():
     assert jit(lambda x: len(x * 2)).map([[1.0, 2.0], np.ones(2)]).tolist() == [4, 2]
+
+
+def test_dots_that_overlap_add_up_their_gradients(processor):
+    kernels, signal = engine.values([[0.3, -0.2, 0.5], [0.1, 0.7, 0.4]]), engine.values([0.5] * 7)
+
+    def function(x):
+        v = [s * (x + place) for place, s in enumerate(signal)]
+        return sum(engine.dot(k, v[at : at + 3]) ** 2 for k in kernels for at in range(5))
+
+    assert_same_mean(function, signal + sum(kernels, []), [0.25])

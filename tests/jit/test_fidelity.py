@@ -5,6 +5,8 @@ import dataclasses
 import functools
 import io
 import itertools
+import json
+import queue
 import random
 import threading
 import time
@@ -65,6 +67,17 @@ def in_a_set():
     return lambda: (seen.add(object()), lambda: len(seen))[1]
 
 
+def in_a_line():
+    line = collections.deque([0] * 20, maxlen=20)
+    return lambda: (line.append(1), lambda: 1000 * line[0])[1]
+
+
+def in_a_queue():
+    waiting = queue.Queue()
+    list(map(waiting.put, range(1000)))
+    return waiting.get
+
+
 def in_an_attribute(holder):
     return lambda: in_a_log(holder.log)
 
@@ -86,6 +99,8 @@ COUNTERS = {
     "method": lambda: itertools.count().__next__,
     "generator": lambda: functools.partial(next, (n for n in range(1000))),
     "queue": lambda: list(range(1000))[::-1].pop,
+    "waiting line": in_a_line,
+    "queue.Queue": in_a_queue,
     "system": lambda: random.SystemRandom().random,
 }
 
@@ -129,6 +144,8 @@ def test_a_count_that_is_only_kept_compiles(counter, python_steps):
         lambda n: {10: 2}.get(n, 1),
         lambda n: engine.where(n > 10, 2, 1),
         lambda n: min(max(n, 10), 20),
+        lambda n: min(1, n / 100),
+        lambda n: len(json.dumps(n)),
     ],
 )
 def test_a_refused_count_is_put_back(read):
@@ -136,6 +153,20 @@ def test_a_refused_count_is_put_back(read):
     with pytest.raises(TypeError, match="changes at each call"):
         jit(lambda x: x * read(tick())).map(ONES)
     assert (type(tick.n), tick.n) == (int, 0)
+
+
+def test_a_change_that_is_still_on_its_way_is_refused():
+    line = [0] * 20
+    with pytest.raises(TypeError, match="changes at each call"):
+        jit(lambda x: x * (line.append(1) or line.pop(0))).map(ONES)
+    assert line == [0] * 20
+
+
+def test_a_large_data_set_nearby_does_not_hide_a_count():
+    rows, blocks = [[1.0] for _ in range(30_000)], [[SimpleNamespace(tick=Counting())]]
+    with pytest.raises(TypeError, match="changes at each call"):
+        jit(lambda x: x / len(rows) * (blocks[0][0].tick() < 30)).map(ONES)
+    assert blocks[0][0].tick.n == 0
 
 
 def test_a_count_that_only_long_rows_read_is_refused():
@@ -146,7 +177,7 @@ def test_a_count_that_only_long_rows_read_is_refused():
 
 def test_caches_timers_files_and_mocks_compile():
     state, file, spy = SimpleNamespace(seconds=0.0, masks={}), io.StringIO(), mock.Mock()
-    settings = {"calls": 0, "scale": 2}
+    settings, sent = {"calls": 0, "scale": 2}, queue.Queue()
 
     def function(row):
         started = time.perf_counter()
@@ -154,12 +185,15 @@ def test_caches_timers_files_and_mocks_compile():
             state.masks[len(row)] = [1.0] * len(row)
         settings["calls"] += 1
         spy()
-        print(f"call {settings['calls']:3}", file=file)
+        if file and not file.closed:
+            print(f"call {settings['calls']:3}", file=file)
+        if sent:
+            sent.put(settings["calls"])
         state.seconds += time.perf_counter() - started
         return settings["scale"] * engine.dot(state.masks[len(row)], row)
 
     assert without_fallback(function).map([[1], [2, 3]]).tolist() == [2, 10]
-    assert file.getvalue().count("call") == settings["calls"] == 4
+    assert (settings["calls"], list(sent.queue)) == (4, [1, 2, 3, 4])
 
 
 def test_another_thread_loses_nothing_from_a_hidden_log():
@@ -243,12 +277,20 @@ def test_what_only_a_stand_in_can_do_fails_as_in_eager_code():
     "function",
     [
         lambda row: (row - row.mean()).sum(),
+        lambda row: ((d := row * 0 + 0.1) - d.mean())[0] / 1e-8,
         lambda row: (engine.exp(row[0] + 1e-13) - engine.exp(row[0])) / 1e-13,
         lambda row: functools.reduce(lambda x, _: engine.sin(4 * x), range(200), row[0]),
     ],
 )
 def test_rounding_is_no_reason_to_refuse(function):
     assert without_fallback(function).map(np.random.default_rng(0).random((9, 300))).shape == (9,)
+
+
+def test_float32_constants_are_no_reason_to_refuse():
+    column = np.linspace(90, 110, 41, dtype=np.float32) + np.float32(0.1)
+    mean, deviation = column.mean(), column.std()
+    found = without_fallback(lambda x: (x - mean) / deviation).map(column)
+    assert found == pytest.approx((column - mean) / deviation, abs=1e-6)
 
 
 def test_the_check_leaves_the_rows_as_they_were():

@@ -5,7 +5,7 @@ in a list of arguments. Loops that differ only in sizes and addresses have the s
 they can share code that gets those numbers as it runs.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import product
 from math import nan
@@ -153,16 +153,19 @@ class Kernel:
                     totals[place] = combine(totals[place], term.spread(width))
 
         self._nest(self.reduced, outer, totals, body)
-        self._loaded, results = {}, []
-        for point, total in zip(points, totals):
+        self._loaded = {}
+
+        def result(point: Point, total: Register) -> Result:
             total = total.fold(combine) if across_lanes else total
             if statement.accumulates and not starts_from_target:
                 total = total + self.fetch(target, point | anywhere)
-            results.append((target, point | anywhere, total))
-        self.finish(results)
+            return target, point | anywhere, total
+
+        # Two points may add to one cell, so each is stored before the next is read.
+        self.finish(map(result, points, totals))
         self.report()
 
-    def finish(self, results: list[Result]) -> None:
+    def finish(self, results: Iterable[Result]) -> None:
         for result in results:
             self.store(*result)
 

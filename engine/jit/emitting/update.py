@@ -1,5 +1,6 @@
 """The end of a training step: clip the gradient, and apply the optimiser's rule to each weight."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from engine.jit.emitting.code import FLOAT, Register
@@ -40,10 +41,9 @@ def write_update(
     evaluate(code, formula, now + [code.constant(0.0, FLOAT, lanes)] * (2 + len(state)) + numbers)
 
     class Updating(Kernel):
-        def finish(self, results: list[Result]) -> None:
+        def finish(self, results: Iterable[Result]) -> None:
             flags, code.float_flags = code.float_flags, ""  # the rule rounds as it does in Python
-            if factor is not None:
-                results = [(access, point, x * factor) for access, point, x in results]
+            results = [(to, at, x if factor is None else x * factor) for to, at, x in results]
             with code.when(is_last, rarely=True):  # only that step's gradient goes into `.grad`
                 super().finish(results)
             totals = []  # of all the numbers, which is finite only if each of them is

@@ -21,7 +21,7 @@ def plan_updates(plan: Plan, hardware: Hardware, can_wait: bool) -> None:
         plan.updates = [tiled for tiled in loops if _is_whole_gradient(tiled.loop, loops)]
         plan.variants = [[tiled for tiled in loops if tiled not in plan.updates]]
         spans += [loop.statements[0].target.span(loop.shape) for loop, _ in plan.updates]
-    spans.sort()
+    spans.sort(key=lambda span: (span.start, span.stop))
     for before, after in zip(spans, spans[1:]):
         if size := after.start - before.stop:
             cells = Access("d_weights", before.stop, (1,))

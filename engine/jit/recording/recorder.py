@@ -16,9 +16,10 @@ from engine.jit.ir.formulas import is_simple_power
 from engine.jit.ir.rules import POSITION, Rule, builtin_rule, trace_rule
 from engine.jit.ir.tape import Tape, Variant
 from engine.jit.recording.columns import CONTAINERS, like
+from engine.jit.recording.hiding import WriteOnly
 from engine.jit.recording.snapshot import same
 from engine.jit.recording.symbols import TRUTHS, Symbol, kind_of
-from engine.jit.standins import Unreadable, WriteOnly, refuse
+from engine.jit.standins import Unreadable, refuse
 from engine.op import Op, Real
 from engine.support.numbers import as_number, is_array, map_over_arrays
 from engine.value import Value

@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from heapq import heappop, heappush
+from io import IOBase
 from numbers import Real
 from operator import attrgetter, is_
 from types import CellType, FunctionType, ModuleType
@@ -34,9 +36,10 @@ def same(x: object, y: object) -> bool:
 
 
 def is_opaque(kind: type) -> bool:
-    """Whether such objects can change unseen, as generators and the iterators written in C do."""
-    advance = getattr(kind, "__next__", None)
-    return inspect.ismethoddescriptor(advance) or issubclass(kind, random.SystemRandom)
+    """Whether such objects change unseen as they are used, as a generator or a queue does."""
+    is_iterator = inspect.ismethoddescriptor(getattr(kind, "__next__", None))  # written in C
+    is_source = is_iterator and not issubclass(kind, IOBase) or kind is random.SystemRandom
+    return is_source or _package(kind) in ("queue", "tqdm")
 
 
 class Place(NamedTuple):
@@ -75,17 +78,8 @@ class Snapshot:
         self._arrays: list[tuple[Any, Any]] = []  # likewise
         self._generators: list[Any] = [random, np.random]
         self._home, self._large = _package(root), large
-        reached, seen = [root], {id(root), *map(id, skipped)}
-        self.ids = seen  # of all the objects found
-        for thing in reached:
-            parts = self._enter(thing)
-            self.kinds |= (kinds := set(map(type, parts)))
-            if kinds == {Value}:  # a neuron's weights, say
-                self.values.update(parts)
-            elif not kinds <= _PLAIN and len(reached) < _MOST_OBJECTS:
-                fresh = {id(x): x for x in parts if type(x) not in _PLAIN and id(x) not in seen}
-                seen.update(fresh)
-                reached += fresh.values()
+        self.ids = {id(root), *map(id, skipped)}  # of all the objects found
+        self._search(root)
         if moving is not None:
             still = list(self.values.difference(moving))
             self._add(
@@ -93,6 +87,23 @@ class Snapshot:
                 lambda saved: list(map(setattr, still, ["data"] * len(still), saved)),
             )
         self._states = list(map(_state_of, self._generators))
+
+    def _search(self, root: object) -> None:
+        """Objects with few siblings come first, so that rows of data cannot crowd out the model."""
+        waiting, entered = [(1, 0, [root])], 0
+        while waiting and entered < _MOST_OBJECTS:
+            crowd, _, siblings = heappop(waiting)
+            for thing in siblings:
+                parts, entered = self._enter(thing), entered + 1
+                self.kinds |= (kinds := set(map(type, parts)))
+                if kinds == {Value}:  # a neuron's weights, say
+                    self.values.update(parts)
+                elif not kinds <= _PLAIN and entered < _MOST_OBJECTS:
+                    new = {
+                        id(x): x for x in parts if type(x) not in _PLAIN and id(x) not in self.ids
+                    }
+                    self.ids.update(new)
+                    heappush(waiting, (crowd * len(new), entered, list(new.values())))
 
     def changed(self) -> bool:
         """Whether anything but a random generator has changed."""
@@ -121,16 +132,16 @@ class Snapshot:
         """
         try:
             yield
+            for attributes, saved in self._attributes:
+                if new := {name: x for name, x in attributes.items() if x is not saved.get(name)}:
+                    weights = {k: x for k, x in new.items() if _is_new_weights(x, self.values)}
+                    _refill(attributes, _flattened(saved | weights))
+            for place in filter(Place.changed, self.places):
+                if Snapshot(place.read(), place.saved).holds_a_stand_in():
+                    place.write(place.saved)
         except BaseException:
             self.restore()
             raise
-        for attributes, saved in self._attributes:
-            if new := {name: x for name, x in attributes.items() if x is not saved.get(name)}:
-                weights = {name: x for name, x in new.items() if _is_new_weights(x, self.values)}
-                _refill(attributes, _flattened(saved | weights))
-        for place in filter(Place.changed, self.places):
-            if Snapshot(place.read(), place.saved).holds_a_stand_in():
-                place.write(place.saved)
 
     def changed_arrays(self) -> list[tuple[Any, Any]]:
         return [(now, copy) for now, copy in self._arrays if now.tobytes() != copy.tobytes()]

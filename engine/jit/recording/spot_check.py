@@ -22,8 +22,9 @@ from engine.value import Value
 
 _MOST_ROWS, _MOST_NEEDED = 8, 3
 _BUDGET = 5_000  # operands. After so many, only the rows that are needed are checked
-_AGREEMENT = 1e-7  # as a share of the result
-_ROUNDING = 1e-12  # as a share of the largest number on the way: NumPy adds in another order
+# What counts as rounding, as shares of the result and of the largest number on the way to it. They
+# are wide because a float32 constant makes eager code round to 7 digits.
+_OF_THE_RESULT, _OF_THE_LARGEST = 1e-4, 1e-6
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
 
 
@@ -147,9 +148,9 @@ def _number(x: Real) -> Real:
 
 def _unlike(eager: list[float], taped: list[float], sizes: list[float]) -> tuple[float, ...]:
     """The first two numbers that differ by more than rounding."""
-    noise = _ROUNDING * max(map(abs, filter(isfinite, sizes)), default=0)
+    noise = _OF_THE_LARGEST * max(map(abs, filter(isfinite, sizes)), default=0)
     xs, ys = np.array(eager, float), np.array(taped, float)
-    wrong = np.flatnonzero(~np.isclose(xs, ys, _AGREEMENT, noise))
+    wrong = np.flatnonzero(~np.isclose(xs, ys, _OF_THE_RESULT, noise))
     return (xs[wrong[0]], ys[wrong[0]]) if len(wrong) else ()
 
 
