@@ -36,13 +36,19 @@ def record(
     Whether this succeeds or not, the user's objects are left as they were.
     """
     trial = _Trial(function, columns, moving, passed)
-    with trial.before.undoing():
+    try:
         recorder = trial.run(function, columns.examples)
         if trial.before.drew_random_numbers():
             refuse_function(function, _RANDOM)
         if trial.before.changed() or any(map(is_opaque, trial.before.kinds)):
-            return trial.check_with_side_effects(recorder)
-        return trial.check(recorder)
+            recorder = trial.check_with_side_effects(recorder)
+        else:
+            trial.check(recorder)
+        trial.before.tidy()
+    except BaseException:
+        trial.before.restore()
+        raise
+    return recorder
 
 
 class _Trial:
@@ -69,7 +75,7 @@ class _Trial:
             recorder.is_open = False
         return recorder
 
-    def check(self, recorder: Recorder) -> Recorder:
+    def check(self, recorder: Recorder) -> None:
         """For a function that changes nothing that a snapshot sees."""
         if hash(recorder.summary()) not in self.passed:
             shortest, is_ragged = self.columns.examples[-1:], len(self.columns.examples) > 1
@@ -77,7 +83,6 @@ class _Trial:
             if first.summary() != self.run(self.function, shortest).summary():
                 refuse_function(self.function, _RANDOM)
         self._spot_check(self.function, recorder)
-        return recorder
 
     def check_with_side_effects(self, first: Recorder) -> Recorder:
         """What only the first call changes, such as a cache, does no harm. The rest is hidden."""

@@ -6,8 +6,8 @@ import random
 import sys
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from functools import partial
 from heapq import heappop, heappush
 from io import IOBase
@@ -124,24 +124,15 @@ class Snapshot:
         if self.drew_random_numbers():
             list(map(_set_state, self._generators, self._states))
 
-    @contextmanager
-    def undoing(self) -> Iterator[None]:
-        """Put back what the code inside changes.
-
-        If it succeeds, two things stay: a log of plain things, and weights made on first use.
-        """
-        try:
-            yield
-            for attributes, saved in self._attributes:
-                if new := {name: x for name, x in attributes.items() if x is not saved.get(name)}:
-                    weights = {k: x for k, x in new.items() if _is_new_weights(x, self.values)}
-                    _refill(attributes, _flattened(saved | weights))
-            for place in filter(Place.changed, self.places):
-                if Snapshot(place.read(), place.saved).holds_a_stand_in():
-                    place.write(place.saved)
-        except BaseException:
-            self.restore()
-            raise
+    def tidy(self) -> None:
+        """Like `restore`, but two things stay: a log of plain things, and new weights."""
+        for attributes, saved in self._attributes:
+            if new := {name: x for name, x in attributes.items() if x is not saved.get(name)}:
+                weights = {name: x for name, x in new.items() if _is_new_weights(x, self.values)}
+                _refill(attributes, _flattened(saved | weights))
+        for place in filter(Place.changed, self.places):
+            if Snapshot(place.read(), place.saved).holds_a_stand_in():
+                place.write(place.saved)
 
     def changed_arrays(self) -> list[tuple[Any, Any]]:
         return [(now, copy) for now, copy in self._arrays if now.tobytes() != copy.tobytes()]
