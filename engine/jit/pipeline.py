@@ -27,7 +27,7 @@ class Options(NamedTuple):
 
     processor: Processor
     rows: int  # in a step. With no `update`, this is only a guide, and the code takes any number
-    wanted: frozenset[int] | None  # the inputs to differentiate the mean by, or None for `map`
+    wanted: bytes | None  # 1 for each input to differentiate the mean by. None for `map`
     has_nan: bool
     update: Update | None
 
@@ -46,7 +46,7 @@ def compile_tape(
     show("record", tape)
     show("simplify", tape := simplify(tape))
     show("hoist", tape := hoist(tape, rows))
-    program = vectorise(tape, options.wanted or (), options.wanted is not None, options.has_nan)
+    program = vectorise(tape, options.wanted or b"", options.wanted is not None, options.has_nan)
     show("vectorise", program)
     apply("differentiate", lambda loops: differentiate(loops, program))
     apply("memory", lambda loops: prune(initialise(loops, program, ["d_step", "d_row"]), program))

@@ -8,6 +8,7 @@ from array import array
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import count, filterfalse
 from math import isfinite, nan
 from typing import Any
 
@@ -51,28 +52,27 @@ class Recorded:
     ) -> None:
         self.function, self.columns, self.threads = function, columns, threads
         self._record = partial(record, function, columns, moving, cache.recordings)
-        self._recorder = recorder = self._record()
+        recorder = self._record()
+        self._summary = recorder.summary
         self.tape, inputs, self.returned = recorder.tape, recorder.inputs, recorder.returned
-        places = {x: place for place, x in enumerate(inputs) if type(x) is not float}
-        self.read: list[Any] = list(places)
-        for parameter in parameters or ():  # weight decay moves even one that is not used
-            if parameter not in places:
-                places[parameter] = len(inputs)
-                self.tape.add_inputs(1)
-                inputs.append(parameter)
-        self.inputs: list[Any] = inputs
+        self.read: list[Any] = [x for x in inputs if type(x) is not float]
         self.values: tuple[Any, ...] = tuple(parameters or self.read)
-        self.places = np.array([places[value] for value in self.values], np.int64)
-        self._numbers = np.array([x if type(x) is float else 0.0 for x in inputs], np.float64)
-        self._all_values: list[Any] = list(places)
-        self._all_places = np.array(list(places.values()), np.int64)
+        # Weight decay moves even a parameter that is not used.
+        unused = list(filterfalse(set(self.read).__contains__, self.values))
+        self.tape.add_inputs(len(unused))
+        self.inputs: list[Any] = inputs + unused
+        places = dict(zip(self.inputs, count()))
+        self.places = np.fromiter(map(places.get, self.values), np.int64)
         self._machines, self._own_machines = cache.machines, dict[object, Machine]()
 
     def options(self, rows: int, mean: bool = True, update: Update | None = None) -> Options:
         if mean and list in self.returned:
             raise JitError("jit: for a mean, the function must return one Value, not a list")
-        wanted = frozenset(self.places.tolist()) if mean else None
-        return Options(llvm.host(), rows, wanted, self.columns.has_nan, update)
+        wanted = np.zeros(len(self.inputs), bool)
+        wanted[self.places] = True
+        return Options(
+            llvm.host(), rows, bytes(wanted) if mean else None, self.columns.has_nan, update
+        )
 
     def machine(self, rows: int, mean: bool = True, update: Update | None = None) -> Machine:
         if update is None:  # so that a few pieces of code serve for any number of rows
@@ -89,9 +89,7 @@ class Recorded:
 
     def numbers(self) -> Floats:
         """What the tape's inputs hold now."""
-        numbers = self._numbers.copy()
-        numbers[self._all_places] = array("d", [value.data for value in self._all_values])
-        return numbers
+        return np.array(array("d", [x if type(x) is float else x.data for x in self.inputs]))
 
     def map(self) -> Floats | list[Floats]:
         columns, widths = self.columns, [len(variant.results) for variant in self.tape.variants]
@@ -116,11 +114,7 @@ class Recorded:
             raise ValueError("the mean needs at least one row, got none")
         mean = _Mean(self, self.machine(len(rows)), rows)
         all_eager = mean.hides_a_gate()
-        if (
-            later
-            and (all_eager or mean.failed)
-            and self._record().summary() != self._recorder.summary()
-        ):
+        if later and (all_eager or mean.failed) and self._record().summary != self._summary:
             raise JitError(
                 "jit: a row needs eager code, but a number that the function reads has changed "
                 "since bind. Call bind again, or keep that number in a Value"

@@ -42,7 +42,6 @@ def write_update(
 
     class Updating(Kernel):
         def finish(self, results: Iterable[Result]) -> None:
-            flags, code.float_flags = code.float_flags, ""  # the rule rounds as it does in Python
             results = [(to, at, x if factor is None else x * factor) for to, at, x in results]
             with code.when(is_last, rarely=True):  # only that step's gradient goes into `.grad`
                 super().finish(results)
@@ -57,7 +56,6 @@ def write_update(
                 total, mask = sum(new, gradient), self.mask(point)
                 totals.append(total if mask is None else mask.select(total, 0.0))
             self.failures.append(sum(totals[1:], totals[0]) * 0.0 != 0)
-            code.float_flags = flags
 
     for loop, tile in plan.updates:
         template, sizes = make_template(loop)

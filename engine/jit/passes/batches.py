@@ -5,6 +5,7 @@ Nodes at the same depth, which is their distance from the inputs, cannot need ea
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import compress
 from typing import Any
 
 from engine.jit.ir.tape import Tape
@@ -20,14 +21,14 @@ MAX_BATCHES = 100_000  # more would take minutes to compile
 class Batches:
     """`groups` are the batches in an order in which they can run: those of `step` come first."""
 
-    def __init__(self, tape: Tape, wanted: Collection[int]) -> None:
+    def __init__(self, tape: Tape, wanted: bytes) -> None:
         self.nodes = tape.nodes
         self.space: list[int] = []
         self.needs_gradient: list[bool] = []
         self.home: list[int] = []  # the node whose cell it has: its own, unless it is a detach
         self._depth: list[int] = []
         self._family: list[Any] = []  # alike for nodes that will lie side by side
-        weights = {tape.inputs[place] for place in wanted}
+        weights = set(compress(tape.inputs, wanted))
         for number in range(len(tape.nodes)):
             self._describe(number, weights)
         groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)

@@ -25,7 +25,7 @@ def plan_updates(plan: Plan, hardware: Hardware, can_wait: bool) -> None:
     for before, after in zip(spans, spans[1:]):
         if size := after.start - before.stop:
             cells = Access("d_weights", before.stop, (1,))
-            loop = copy_loop(AFTER, (size,), cells, cells)
+            loop = copy_loop(AFTER, (size,), cells, cells)._replace(exact=True)
             plan.updates.append(Tiled(loop, Tile(0, hardware.lanes, (1,))))
 
 

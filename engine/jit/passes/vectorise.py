@@ -5,7 +5,7 @@ are evenly spaced they are axes of the loop. That is how dots that share vectors
 product. Cells that follow no pattern are listed in a table.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -40,8 +40,8 @@ class Operand(NamedTuple):
     step: int = 0  # for a vector, whose first elements those cells are
 
 
-def vectorise(tape: Tape, wanted: Collection[int], mean: bool, has_nan: bool) -> Program:
-    """The forward pass. `wanted` are the places of the inputs that need a gradient."""
+def vectorise(tape: Tape, wanted: bytes, mean: bool, has_nan: bool) -> Program:
+    """The forward pass. `wanted` has a 1 for each input that needs a gradient."""
     builder = _Builder(tape, wanted, mean, has_nan)
     for variant in tape.variants:
         builder.add_variant(variant)
@@ -49,7 +49,7 @@ def vectorise(tape: Tape, wanted: Collection[int], mean: bool, has_nan: bool) ->
 
 
 class _Builder:
-    def __init__(self, tape: Tape, wanted: Collection[int], mean: bool, has_nan: bool) -> None:
+    def __init__(self, tape: Tape, wanted: bytes, mean: bool, has_nan: bool) -> None:
         self.tape, self.has_nan, self.program = tape, has_nan, Program(mean)
         self.batches = batches = Batches(tape, wanted)
         self.space, self.home = np.array(batches.space), np.array(batches.home)

@@ -77,10 +77,10 @@ class _Trial:
 
     def check(self, recorder: Recorder) -> None:
         """For a function that changes nothing that a snapshot sees."""
-        if hash(recorder.summary()) not in self.passed:
+        if hash(recorder.summary) not in self.passed:
             shortest, is_ragged = self.columns.examples[-1:], len(self.columns.examples) > 1
             first = self.run(self.function, shortest) if is_ragged else recorder
-            if first.summary() != self.run(self.function, shortest).summary():
+            if first.summary != self.run(self.function, shortest).summary:
                 refuse_function(self.function, _RANDOM)
         self._spot_check(self.function, recorder)
 
@@ -88,7 +88,7 @@ class _Trial:
         """What only the first call changes, such as a cache, does no harm. The rest is hidden."""
         settled = Snapshot(self.function)
         second = self.run(self.function, self.columns.examples)
-        if first.summary() != second.summary():
+        if first.summary != second.summary:
             refuse_function(self.function, REMEMBERS if settled.changed() else _RANDOM)
         with Hiding(settled) as hiding:
             blind = hiding.hide(self.function)
@@ -98,13 +98,13 @@ class _Trial:
                 raise
             except Exception:  # it ran well until those things were hidden
                 refuse_function(self.function, REMEMBERS)
-            if third.summary() != second.summary() or hiding.has_spread():
+            if third.summary != second.summary or hiding.has_spread():
                 refuse_function(self.function, REMEMBERS)
             self._spot_check(blind, second)
         return second
 
     def _spot_check(self, function: Function, recorder: Recorder) -> None:
-        tape, sample = hash(recorder.summary()), examples(self.columns)
+        tape, sample = hash(recorder.summary), examples(self.columns)
         if (tape_and_rows := hash((tape, sample))) in self.passed:
             return
         is_new = tape not in self.passed

@@ -5,7 +5,7 @@ part of `sum(w * x for ...)`, which goes on the tape as one dot product.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import filterfalse, groupby
 from typing import Any, NamedTuple
 
@@ -69,8 +69,9 @@ class Recorder:
         if not all(same(value.data, data) for value, data in self._numbers_read.items()):
             refuse("the function changes the .data of a Value that it has used. Make a new Value")
 
+    @cached_property
     def summary(self) -> object:
-        """Equal for two recordings that compute alike."""
+        """Equal for two finished recordings that compute alike."""
         own = self._numbers_read  # the function makes these Values anew at each call
         inputs = [own.get(x, x) for x in self.inputs] if own else self.inputs
         return self.tape.key(), tuple(inputs)
