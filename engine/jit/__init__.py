@@ -4,7 +4,8 @@ function, recorded, trainer    what users and nn.fit call
 pipeline                       the stages from a tape to machine code. Start reading here
 recording/                     run the function on stand-ins, and list its ops on a tape
 ir/                            the tape, formulas, and loops over arrays
-passes/                        from the tape to planned loops
+passes/                        from the tape to loops, and their gradients
+planning/                      fit those loops to the processor
 emitting/                      write those loops as LLVM IR
 running/                       compile the IR, and call it
 """

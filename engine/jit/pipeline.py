@@ -8,16 +8,16 @@ from engine.jit.emitting.driver import emit
 from engine.jit.emitting.update import Update
 from engine.jit.ir.loops import Loop
 from engine.jit.ir.tape import Tape
-from engine.jit.passes import lanes
 from engine.jit.passes.differentiate import differentiate
 from engine.jit.passes.fuse import fuse
 from engine.jit.passes.hoist import hoist
 from engine.jit.passes.memory import initialise, prune
-from engine.jit.passes.plan import Plan
 from engine.jit.passes.simplify import simplify
-from engine.jit.passes.tiles import Hardware
-from engine.jit.passes.updates import plan_updates
 from engine.jit.passes.vectorise import vectorise
+from engine.jit.planning import lanes
+from engine.jit.planning.plan import Plan
+from engine.jit.planning.tiles import Hardware
+from engine.jit.planning.updates import plan_updates
 from engine.jit.running.llvm import Processor, compile_source
 from engine.jit.running.machine import Machine
 

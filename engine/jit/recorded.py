@@ -16,8 +16,8 @@ import numpy as np
 
 from engine import backprop, ops
 from engine.jit.emitting.update import Update
-from engine.jit.passes.tiles import power_of_2
 from engine.jit.pipeline import Options, compile_tape
+from engine.jit.planning.tiles import power_of_2
 from engine.jit.recording.columns import Columns, naming_the_row
 from engine.jit.recording.record import record
 from engine.jit.running import llvm

@@ -17,7 +17,7 @@ STAGES = [
         f"engine.jit.pipeline.{name}"
         for name in ["simplify", "hoist", "vectorise", "differentiate", "fuse", "emit", "Machine"]
     ),
-    "engine.jit.passes.lanes.tile",
+    "engine.jit.planning.lanes.tile",
     *(
         f"llvmlite.binding.{name}"
         for name in [

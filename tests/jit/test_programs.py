@@ -6,7 +6,7 @@ import pytest
 
 import engine
 import nn
-from engine.jit.passes import lanes, plan, updates
+from engine.jit.planning import lanes, plan, updates
 from tests.jit.compare import close, outcome, without_fallback
 from tests.jit.programs import Program
 

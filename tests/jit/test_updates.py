@@ -8,7 +8,7 @@ import pytest
 import engine
 import nn
 from engine import Value, jit
-from engine.jit.passes import updates
+from engine.jit.planning import updates
 from tests.jit.compare import close
 
 X = np.random.default_rng(0).normal(size=(12, 9)).tolist()

@@ -12,8 +12,8 @@ from typing import Any
 from engine.jit.emitting.code import FLOATS, INT, INTS, Code, Module, Register
 from engine.jit.emitting.kernels import Kernel, make_template
 from engine.jit.ir.loops import PHASES, Loop
-from engine.jit.passes.plan import Plan
-from engine.jit.passes.tiles import Tile
+from engine.jit.planning.plan import Plan
+from engine.jit.planning.tiles import Tile
 
 # The arrays that loops work on. Each space is a part of one of them.
 ARRAYS = dict.fromkeys(["work", "weights", "gradient", "data", "out"], FLOATS) | {"table": "i32*"}

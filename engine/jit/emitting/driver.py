@@ -12,7 +12,7 @@ from engine.jit.emitting.calls import Calls, spaces_in
 from engine.jit.emitting.code import FLOAT, FLOATS, INT, INTS, Code, Module, Register
 from engine.jit.emitting.update import FIRST_STEP, ROW_SHARE, Update, write_update
 from engine.jit.ir.loops import AFTER, BEFORE, DATA_START, EACH_ROW, OUT_START, SHARE
-from engine.jit.passes.plan import Plan
+from engine.jit.planning.plan import Plan
 
 
 class Job(NamedTuple):

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from engine.jit.emitting.code import FLOAT, INT, TRUTH, Code, Register
 from engine.jit.emitting.maths import COMBINE, evaluate
 from engine.jit.ir.loops import EACH_ROW, Access, Lookup, Loop, Statement
-from engine.jit.passes.tiles import Tile
+from engine.jit.planning.tiles import Tile
 
 
 def make_template(loop: Loop) -> tuple[Loop, list[int]]:

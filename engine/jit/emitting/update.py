@@ -7,7 +7,7 @@ from engine.jit.emitting.code import FLOAT, Register
 from engine.jit.emitting.kernels import Kernel, Result, make_template, mask_of, spots_along
 from engine.jit.emitting.maths import evaluate
 from engine.jit.ir.formulas import Formula, trace
-from engine.jit.passes.plan import Plan
+from engine.jit.planning.plan import Plan
 from engine.loop import clip_factor
 
 # The settings are an array of floats: a row's weight in the mean, the number of the first step, the

@@ -1,1 +1,1 @@
-"""The passes, each a function from one stage to the next. `pipeline.py` gives their order."""
+"""The passes from a tape to loops, which do not depend on the processor."""

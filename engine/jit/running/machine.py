@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from engine.jit.emitting.driver import JOB_SIZE, STOP, Job
 from engine.jit.ir.loops import LINE
-from engine.jit.passes.plan import Plan
+from engine.jit.planning.plan import Plan
 from engine.jit.recording.columns import Columns
 from engine.jit.running.threads import Helpers
 

@@ -11,7 +11,7 @@ from math import ceil, prod
 from typing import NamedTuple
 
 from engine.jit.ir.loops import BEFORE, EACH_ROW, LINE, PER_ROW, Access, Loop, Program, copy_loop
-from engine.jit.passes.tiles import Hardware, Tile, choose, power_of_2
+from engine.jit.planning.tiles import Hardware, Tile, choose, power_of_2
 
 _LARGEST_BLOCK = 32  # rows
 _CACHE = 100_000  # floats. A block's values and gradients should fit the second-level cache

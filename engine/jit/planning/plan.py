@@ -5,8 +5,8 @@ from itertools import chain
 from math import ceil
 
 from engine.jit.ir.loops import LINE, Program
-from engine.jit.passes.lanes import Layout, Tiled
-from engine.jit.passes.tiles import power_of_2
+from engine.jit.planning.lanes import Layout, Tiled
+from engine.jit.planning.tiles import power_of_2
 
 _HAND_OVER = 10_000  # cycles of work that pay for handing it to another core...
 _PER_WEIGHT = 1.5  # ...and more for each gradient cell that has to be added up afterwards

@@ -6,9 +6,9 @@ gradient is put off until then, and its results go from the registers straight t
 """
 
 from engine.jit.ir.loops import AFTER, EACH_ROW, Access, Loop, copy_loop
-from engine.jit.passes.lanes import Tiled
-from engine.jit.passes.plan import Plan
-from engine.jit.passes.tiles import Hardware, Tile
+from engine.jit.planning.lanes import Tiled
+from engine.jit.planning.plan import Plan
+from engine.jit.planning.tiles import Hardware, Tile
 
 _LARGE = 10_000  # weights. For a smaller matrix, the longer code would not pay
 
