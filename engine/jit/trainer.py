@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from engine.backprop import nodes
+from engine.backprop import nodes, store
 from engine.jit.emitting.update import Update
 from engine.jit.recorded import Recorded
 from engine.jit.recording.columns import Columns
@@ -134,10 +134,9 @@ class Trainer:
         taken, gradient = machine.run(task, self.columns, recorded.threads)
 
         def keep() -> None:
-            steps, slopes = optimizer.steps + taken, gradient[cells]
+            steps = optimizer.steps + taken
             optimizer.store(weights[cells].tolist(), state[:, cells].tolist(), steps)
-            for parameter, slope in zip(self.parameters, slopes.tolist()):
-                parameter.grad = slope
+            store(self.parameters, gradient[cells].tolist())
 
         return losses[:taken], keep
 

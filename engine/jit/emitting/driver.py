@@ -70,7 +70,7 @@ def emit(plan: Plan, lanes: int, update: Update | None) -> tuple[str, list[int]]
             _increase(shared.at(ISSUED), job.shards)
             _claim_while(code, lambda: _read(shared.at(FINISHED)) < (step + 1) * job.shards)
             _add_shards(code, plan, job, lanes)
-        arrays = [code.arguments[1], job.weights, job.gradients, job.data, job.out, job.table]
+        arrays = _arrays(job, code.arguments[1], job.gradients)
         memory = spaces_in(arrays, plan) | {"settings": job.settings, "state": job.state}
         if update:
             number = job.settings.at(FIRST_STEP).load() + step.convert("sitofp", FLOAT)
@@ -89,12 +89,17 @@ def _load_job(code: Code) -> Job:
     return Job(*addresses, *fields[len(addresses) :])
 
 
+def _arrays(job: Job, work: Register, gradient: Register) -> list[Register]:
+    """In the order of `calls.ARRAYS`."""
+    return [work, job.weights, gradient, job.data, job.out, job.table]
+
+
 def _write_shard(module: Module, plan: Plan, calls: Calls, lanes: int) -> None:
     """A function for the rows from `start` to `stop` of one step, which are sorted by variant."""
     parameters = {"job": INTS, "work": FLOATS, "gradient": FLOATS}
     code = Code(module, "shard", parameters | dict.fromkeys(["step", "start", "stop"], INT))
     job, (_, work, gradient, step, start, stop) = _load_job(code), code.arguments
-    arrays = [work, job.weights, gradient, job.data, job.out, job.table]
+    arrays = _arrays(job, work, gradient)
     order, cells = job.order.at(step * job.stride), spaces_in(arrays, plan)["row"]
     gradient.at(plan.weights).store(code.constant(0.0))
     if not plan.one_block:

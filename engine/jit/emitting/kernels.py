@@ -132,7 +132,7 @@ class Kernel:
                 made[target] = value
             stored = {x.target: None for x in self.loop.statements if x.stored}
             self.finish([(target, point, made[target]) for target in stored])
-        self.report()
+        self._report()
 
     def _reduce(self, outer: Spots) -> None:
         [statement] = self.loop.statements
@@ -163,7 +163,7 @@ class Kernel:
 
         # Two points may add to one cell, so each is stored before the next is read.
         self.finish(map(result, points, totals))
-        self.report()
+        self._report()
 
     def finish(self, results: Iterable[Result]) -> None:
         for result in results:
@@ -181,7 +181,7 @@ class Kernel:
         mask = self.mask(point)
         self.failures.append(condition if mask is None else condition & mask)
 
-    def report(self) -> None:
+    def _report(self) -> None:
         """Machine code raises no errors. It makes the loss NaN, and Python takes it from there."""
         failures, self.failures = self.failures, []
         if failures:

@@ -7,7 +7,7 @@ from functools import lru_cache, partial, reduce
 from typing import Any
 
 from engine.jit.emitting.code import FLOAT, INT, TRUTH, Code, Register
-from engine.jit.ir.formulas import Formula
+from engine.jit.ir.formulas import COMPARISONS, Formula
 
 # ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 _LN2_HIGH = math.floor(math.log(2) * 2**32) / 2**32
@@ -125,10 +125,7 @@ EMITTERS: dict[str, Callable[..., Register]] = {
     "tanh": tanh,
     "sin": lambda x: _sine(x, 0),
     "cos": lambda x: _sine(x, 1),
-    "<": operator.lt,
-    "<=": operator.le,
-    "==": operator.eq,
-    "!=": operator.ne,
+    **COMPARISONS,
 }
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -15,7 +16,7 @@ from engine.op import UNDEFINED, Op, Real
 from engine.support.numbers import as_number
 
 # A comparison gives 1 or 0, and `select` tests for not 0.
-COMPARISONS = ("<", "<=", "==", "!=")
+COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
 REDUCTIONS = ("sum", "maximum", "minimum")  # these take any number of operands
 _NEVER_FAIL = ("+", "-", "*", "neg", "abs", "tanh", "select", *COMPARISONS, *REDUCTIONS)
 PRIMITIVES = (*_NEVER_FAIL, "/", "**", "sqrt", "floor", "exp", "log", "sin", "cos")

@@ -99,6 +99,11 @@ class Access(NamedTuple):
         return f"{self.space}[{' + '.join(parts)}]"
 
 
+def overlap(first: slice, second: slice) -> bool:
+    """Whether two spans have a cell in common."""
+    return bool(first.start < second.stop and second.start < first.stop)
+
+
 class Statement(NamedTuple):
     """`target = formula(*sources)`, combined over any axis along which the target stays put."""
 

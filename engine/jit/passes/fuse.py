@@ -4,7 +4,7 @@ from itertools import accumulate
 from math import prod
 from operator import mul
 
-from engine.jit.ir.loops import EACH_ROW, PER_ROW, Loop, Shape
+from engine.jit.ir.loops import EACH_ROW, PER_ROW, Loop, Shape, overlap
 
 _MOST_STATEMENTS = 12  # longer loops run out of registers, and fewer of them can share their code
 
@@ -53,8 +53,7 @@ def _disturbs(writer: Loop, other: Loop) -> bool:
     for target, *_ in writer.statements:
         written = target.span(writer.shape)
         for access in accesses:
-            if access.space == target.space and (access != target or access in indices):
-                span = access.span(other.shape)
-                if span.start < written.stop and written.start < span.stop:
-                    return True
+            may_clash = access.space == target.space and (access != target or access in indices)
+            if may_clash and overlap(access.span(other.shape), written):
+                return True
     return False

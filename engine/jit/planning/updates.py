@@ -5,7 +5,7 @@ gradient would push each other out of the cache. So where it can be, the loop th
 gradient is put off until then, and its results go from the registers straight to the rule.
 """
 
-from engine.jit.ir.loops import AFTER, EACH_ROW, Access, Loop, copy_loop
+from engine.jit.ir.loops import AFTER, EACH_ROW, Access, Loop, copy_loop, overlap
 from engine.jit.planning.lanes import Tiled
 from engine.jit.planning.plan import Plan
 from engine.jit.planning.tiles import Hardware, Tile
@@ -43,4 +43,4 @@ def _is_whole_gradient(loop: Loop, loops: list[Tiled]) -> bool:
         for access in other.accesses()
         if other is not loop and access.space == "d_weights"
     )
-    return not any(x.start < span.stop and span.start < x.stop for x in touched)
+    return not any(overlap(x, span) for x in touched)

@@ -5,7 +5,6 @@ cause, a tape that went another way than eager code is refused. It is replayed w
 own ops, not as machine code, so that rounding is hardly ever the cause.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from itertools import chain, repeat
 from math import isfinite
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine import backprop, ops
+from engine.jit.ir.formulas import COMPARISONS
 from engine.jit.ir.rules import POSITION
 from engine.jit.recording.columns import CONTAINERS, Columns, copied, naming_the_row
 from engine.jit.recording.recorder import Recorder
@@ -25,7 +25,6 @@ _BUDGET = 5_000  # operands. After so many, only the rows that are needed are ch
 # What counts as rounding, as shares of the result and of the largest number on the way to it. They
 # are wide because a float32 constant makes eager code round to 7 digits.
 _OF_THE_RESULT, _OF_THE_LARGEST = 1e-4, 1e-6
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
 
 
 class Example(NamedTuple):
@@ -135,8 +134,8 @@ def _replay(
             values[node] = ops.sum(xs[1:] + xs[0])
         elif kind == "dot":  # its start, if it has one, is the first term
             values[node] = ops.dot(xs[2:] + xs[0], [1.0] * len(xs[2:]) + xs[1])
-        elif detail.op in _COMPARISONS:
-            values[node] = float(_COMPARISONS[detail.op](*map(_number, xs)))
+        elif detail.op in COMPARISONS:
+            values[node] = float(COMPARISONS[detail.op](*map(_number, xs)))
         else:
             values[node] = detail.op(*xs, *detail.fixed)
     return values
