@@ -4,7 +4,6 @@ Machine code only says that something was not finite. The rows are then halved u
 blame are alone, and eager code runs them: it raises its usual error, or supplies the answer.
 """
 
-from array import array
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
@@ -24,6 +23,7 @@ from engine.jit.running import llvm
 from engine.jit.running.machine import Floats, Machine, Rows, Task
 from engine.jit.standins import JitError
 from engine.op import Op, Real
+from engine.support.numbers import as_number
 from engine.value import Node, Value
 
 _KEPT = 8
@@ -89,7 +89,9 @@ class Recorded:
 
     def numbers(self) -> Floats:
         """What the tape's inputs hold now."""
-        return np.array(array("d", [x if type(x) is float else x.data for x in self.inputs]))
+        held = [x if type(x) is float else x.data for x in self.inputs]
+        is_plain = set(map(type, held)) <= {float}
+        return np.array(held if is_plain else list(map(as_number, held)), np.float64)
 
     def map(self) -> Floats | list[Floats]:
         columns, widths = self.columns, [len(variant.results) for variant in self.tape.variants]

@@ -1,5 +1,6 @@
 """A function that stand-ins would lead astray is refused, and its harmless relatives compile."""
 
+import array
 import collections
 import dataclasses
 import functools
@@ -36,6 +37,18 @@ class Counting:
 @dataclasses.dataclass(frozen=True, slots=True)
 class Frozen:
     log: list
+
+
+class Tensor(bytearray):
+    """Like another library's array, it keeps its numbers where no attribute leads to them."""
+
+    shape = (1,)
+
+    def __init__(self, number):
+        super().__init__([number])
+
+    def tolist(self):
+        return list(self)
 
 
 def in_a_variable():
@@ -89,6 +102,8 @@ COUNTERS = {
     "item": lambda: in_an_item([0]),
     "entry": lambda: in_an_item(collections.Counter()),
     "array": lambda: in_an_item(np.zeros(1)),
+    "typed array": lambda: in_an_item(array.array("d", [0])),
+    "tensor": lambda: in_an_item(Tensor(0)),
     "default": lambda: lambda log=[]: in_a_log(log),
     "partial": lambda: functools.partial(in_a_log, []),
     "deque": lambda: functools.partial(in_a_log, log=collections.deque()),
@@ -167,6 +182,46 @@ def test_a_large_data_set_nearby_does_not_hide_a_count():
     with pytest.raises(TypeError, match="changes at each call"):
         jit(lambda x: x / len(rows) * (blocks[0][0].tick() < 30)).map(ONES)
     assert blocks[0][0].tick.n == 0
+
+
+def test_a_callback_may_change_a_tensor_that_the_loss_reads():
+    w, scale = Value(1.0), Tensor(1)
+
+    def callback(steps, loss):
+        scale[0] *= 2
+
+    loss = jit(lambda x: w * x * float(scale[0]))
+    assert nn.fit(loss, nn.SGD([w], 0), (ONES,), 3, callback=callback) == close([1, 2, 4])
+
+
+def test_random_numbers_that_start_at_the_second_call_are_refused():
+    state = SimpleNamespace(is_warm=False)
+
+    def function(x):
+        is_dropped, state.is_warm = state.is_warm and random.random() < 1e-9, True
+        return 0 if is_dropped else x
+
+    with pytest.raises(TypeError, match="draws random numbers"):
+        jit(function).map(ONES)
+
+
+def test_a_difference_that_was_let_off_once_is_found_at_the_next_call():
+    w, pending = Value(1.0), MappingProxyType({"steps": [2.0]})
+
+    def train():
+        if pending["steps"]:
+            w.data = pending["steps"].pop()
+
+    def function(x):
+        thread = threading.Thread(target=train)
+        thread.start()
+        thread.join()
+        return w * x * (2 if type(x) is float else 3)
+
+    jitted = jit(function)
+    jitted.map(ONES)
+    with pytest.raises(TypeError, match="when it is recorded"):
+        jitted.map(ONES)
 
 
 def test_a_count_that_only_long_rows_read_is_refused():

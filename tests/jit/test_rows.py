@@ -114,6 +114,14 @@ def test_bind_keeps_other_numbers_and_the_columns():
     assert (outcome(loss(), [w]), outcome(first, [w])) == ([40, 4], [4, 4])
 
 
+def test_bind_names_what_is_no_number():
+    w = Value(1.0)
+    loss = jit(lambda x: w * x).bind([1])
+    w.data = Value(2.0)
+    with pytest.raises(TypeError, match="expected a real number"):
+        loss()
+
+
 def test_bind_refuses_a_decision_on_a_value():
     w = Value(1.0)
     with pytest.raises(TypeError, match="engine.where"):

@@ -6,7 +6,6 @@ is recorded with a `WriteOnly` in the place of each such thing. If that call cha
 then neither will the next one, and every call does the same.
 """
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -14,6 +13,8 @@ from operator import is_
 from threading import current_thread
 from types import BuiltinMethodType, MethodType, MethodWrapperType
 from typing import Any, Self
+
+import numpy as np
 
 from engine.jit.recording.columns import like
 from engine.jit.recording.snapshot import Place, Snapshot, is_opaque, same
@@ -78,7 +79,10 @@ def _is_reshaped(place: Place) -> bool:
 
 def _keys(place: Place) -> int:
     """How many of its first contents cannot be hidden one by one."""
-    return len(place.container) if isinstance(place.container, (dict, set, deque)) else 0
+    if isinstance(place.container, dict):
+        return len(place.container)
+    takes_anything = place.container is None or isinstance(place.container, (list, np.ndarray))
+    return 0 if takes_anything else len(place.saved)
 
 
 class WriteOnly(StandIn):

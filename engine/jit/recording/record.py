@@ -38,8 +38,6 @@ def record(
     trial = _Trial(function, columns, moving, passed)
     try:
         recorder = trial.run(function, columns.examples)
-        if trial.before.drew_random_numbers():
-            refuse_function(function, _RANDOM)
         if trial.before.changed() or any(map(is_opaque, trial.before.kinds)):
             recorder = trial.check_with_side_effects(recorder)
         else:
@@ -73,6 +71,8 @@ class _Trial:
                         raise
         finally:
             recorder.is_open = False
+        if self.before.drew_random_numbers():
+            refuse_function(self.function, _RANDOM)
         return recorder
 
     def check(self, recorder: Recorder) -> None:
@@ -109,7 +109,8 @@ class _Trial:
             return
         is_new = tape not in self.passed
         difference = find_difference(function, self.columns, recorder, sample, gradients=is_new)
+        if not difference:
+            self.passed.extend((tape, tape_and_rows))
         # A difference means nothing if another thread has been training the model meanwhile.
-        if difference and all(map(is_, self.weights, (x.data for x in self.before.values))):
+        elif all(map(is_, self.weights, (x.data for x in self.before.values))):
             refuse_function(self.function, f"the function {difference}. {_UNLIKE}")
-        self.passed.extend((tape, tape_and_rows))

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from heapq import heappop, heappush
 from io import IOBase
+from math import prod
 from numbers import Real
 from operator import attrgetter, is_
 from types import CellType, FunctionType, ModuleType
@@ -19,11 +20,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from engine.jit.standins import OUR_PACKAGES
+from engine.rows import as_column
 from engine.support.standin import StandIn
 from engine.value import Value
 
 _MOST_OBJECTS = 20_000  # the search ends here, so that a large data set nearby does not slow it
 _LARGEST_ARRAY = 100_000  # likewise, a larger one is saved only if the caller asks
+_LARGEST_TENSOR, _MOST_TENSORS = 10_000, 20  # other libraries' arrays are slower to read
 _PLAIN = {float, int, bool, str, bytes, type(None)}
 _ABSENT = object()  # the content of a variable that has no value
 # Objects of these packages change by themselves, or hold the program's plumbing and not its data.
@@ -77,6 +80,7 @@ class Snapshot:
         self._attributes: list[tuple[dict[str, Any], dict[str, Any]]] = []  # and a copy of them
         self._arrays: list[tuple[Any, Any]] = []  # likewise
         self._generators: list[Any] = [random, np.random]
+        self._tensors = 0
         self._home, self._large = _package(root), large
         self.ids = {id(root), *map(id, skipped)}  # of all the objects found
         self._search(root)
@@ -180,6 +184,9 @@ class Snapshot:
             if thing.size <= _LARGEST_ARRAY or id(thing) in self._large:
                 self._arrays.append((thing, thing.copy()))
             return [thing.base]  # the array that it is a view of
+        if self._tensors < _MOST_TENSORS and _is_small_tensor(thing):
+            self._tensors += 1  # we can see that it changes, but cannot put it back
+            self._add(lambda: [hash(repr(as_column(thing).tolist()))], lambda _: None, thing)
         return []
 
     def _attributes_of(self, thing: Any) -> list[Any]:
@@ -237,6 +244,15 @@ def _package(code: Any) -> str:
     if type(code) is FunctionType:  # where it was written, whatever `functools.wraps` says
         name = code.__globals__.get("__name__")
     return str(name).partition(".")[0]
+
+
+def _is_small_tensor(thing: Any) -> bool:
+    """Whether this is another library's array, such as pandas' or PyTorch's, and quick to read."""
+    kind = type(thing)
+    if not issubclass(kind, np.generic) and (hasattr(kind, "tolist") or hasattr(kind, "to_numpy")):
+        with suppress(Exception):  # a sparse tensor, say, has no list to give
+            return prod(thing.shape) <= _LARGEST_TENSOR and as_column(thing).tolist() is not None
+    return False
 
 
 def _is_new_weights(thing: object, known: set[Value]) -> bool:
